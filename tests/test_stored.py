@@ -2,20 +2,51 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from references import releases
 
 import tdlambda as td
 
 STORED = Path(__file__).parent / "stored"
+GROUPS = 6
+# The key of a user's own code is a digest of its bytecode, which each version of Python writes differently.
+PINNED_BYTECODE = sys.version_info[:2] == (3, 11)
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.npz")), ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.parametrize("group", range(GROUPS))
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_stored_files_carry_on_and_seeded_runs_repeat_in_a_fresh_process(folder, group, tmp_path):
+    names = [name for name in releases.cases(folder) if PINNED_BYTECODE or not name.startswith("sweep-own")]
+    names = names[group::GROUPS]
+    subprocess.run([sys.executable, "-P", releases.__file__, "replay", folder, tmp_path / "out", *names], check=True)
+    with np.load(folder / "carried-on.expected") as expected, np.load(tmp_path / "out") as found:
+        assert {key.partition("/")[0] for key in found} == set(names)
+        for key in found:
+            np.testing.assert_allclose(found[key], expected[key], rtol=1e-9, atol=1e-9, err_msg=key)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [td.Tiles([(0, 1)]), td.OneHot(3), td.Vector(1), td.Fourier([(0, 1)]), td.Table([[1], [2]]), td.MLP(1)],
+    ids=lambda features: features.label(),
+)
+def test_load_works_as_a_processs_first_call(features, tmp_path):
+    td.Agent(td.Sarsa(), features, n_actions=2, gamma=1, epsilon=td.Schedule(1, 0, steps=9)).save(tmp_path / "saved")
+    program = "import sys, tdlambda as td; print(td.load(sys.argv[1]).features.label())"
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "saved"], text=True).split() == [
+        features.label()
+    ]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.json")), ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_checkpoints_open_whole(path):
-    learner, expected = td.load(path), json.loads(path.with_suffix(".json").read_text())
+    learner, expected = td.load(path.with_suffix(".npz")), json.loads(path.read_text())
     assert learner.steps == expected["steps"]
     for name in ("weights", "trace"):
         np.testing.assert_allclose(getattr(learner, name), expected[name], rtol=1e-9, atol=1e-12)

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import tdlambda.features  # noqa: F401 (a stored piece is known only once its class has been defined)
 from tdlambda.core import checks
 from tdlambda.core.pieces import describe, rebuild
 from tdlambda.learning import checkpoint
