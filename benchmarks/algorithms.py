@@ -26,7 +26,7 @@ BEYOND_ACTIVE = {
 
 def run(algorithm: td.Algorithm, features: Any, obs: np.ndarray) -> None:
     n, traits = len(obs) - 1, algorithm.traits
-    gamma = 1.0 if traits.differential else 0.99
+    gamma = 1.0 if algorithm.label().startswith("differential") else 0.99
     if traits.family == "prediction":
         predictor = td.Predictor(algorithm, features, gamma=gamma)
         predictor.update_many(obs[:-1], REWARDS[:n], obs[1:], terminated=ENDS[:n], rho=RHO[:n] if traits.rho else 1)

@@ -11,8 +11,8 @@ import joblib
 
 import tdlambda as td
 from benchmarks.timing import Row, command, race
-from tdlambda.learning.experiment import Experiment
-from tdlambda.learning.side_by_side import WIDTH, run_side_by_side
+from tdlambda.training.experiment import Experiment
+from tdlambda.training.side_by_side import WIDTH, run_side_by_side
 
 ALPHAS, LAMS = td.linear_range(0.01, 1, 50), td.linear_range(0, 0.95, 20)
 MILLION = """task = "random-walk"

@@ -10,10 +10,8 @@ class ClippedTD(td.Algorithm):
 
     @staticmethod
     def rule(m: Memory, t: Step) -> None:
-        w, z = m.w, m.z
-        z *= t.gamma * t.lam
-        z += t.x
-        w += t.alpha * min(max(t.delta, -m.p.limit), m.p.limit) * z
+        m.z = t.gamma * t.lam * m.z + t.x
+        m.w += t.alpha * min(max(t.delta, -m.p.limit), m.p.limit) * m.z
 
 
 td.check(ClippedTD())

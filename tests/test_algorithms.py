@@ -12,7 +12,7 @@ import tdlambda as td
 
 def shown(learner):
     vectors = {"weights": learner.weights, "trace": learner.trace}
-    return vectors | ({"second_weights": learner.second_weights} if learner.algorithm.traits.weights == 2 else {})
+    return vectors | ({"second_weights": learner.second_weights} if hasattr(learner, "second_weights") else {})
 
 
 def assert_identical(first, second):

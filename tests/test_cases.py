@@ -30,7 +30,7 @@ def tabular(name, gamma, weights=None, **settings):
 PLAIN = [
     name
     for name, algorithm in VARIANTS.items()
-    if not (algorithm.traits.streaming or algorithm.traits.differential or name in ("lstd", "gtd2", "swift-td"))
+    if not (algorithm.streaming or not algorithm.rewards.discounted or name in ("lstd", "gtd2", "swift-td"))
 ]
 
 

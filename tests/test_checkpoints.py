@@ -1,3 +1,4 @@
+import functools
 import json
 
 import numpy as np
@@ -6,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tdlambda as td
+from tdlambda.storage import checkpoint
+from tdlambda.training.runner import Budget
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +43,7 @@ def rewritten(path, folder, **changes):
 
 def test_an_edited_index_is_noticed(saved, tmp_path):
     with pytest.raises(ValueError, match="checksum"):
-        td.load(rewritten(saved[1], tmp_path, **{"memory.store.live": np.full((1, 11), 10**9, np.uint32)}))
+        td.load(rewritten(saved[1], tmp_path, **{"lazy/z/live": np.full(9, 10**9, np.int32)}))
 
 
 def test_a_pickle_is_never_opened(saved, tmp_path):
@@ -66,3 +69,31 @@ def test_a_failed_save_keeps_the_old_file(saved, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         predictor.save(path)
     assert path.read_bytes() == before and not list(path.parent.glob(".*"))
+
+
+def test_a_checkpoint_holds_lasting_state_by_name_and_no_scratch(tmp_path):
+    agent = td.train(td.StreamQ(optimizer="max-norm"), "cart-pole", steps=30, features=td.MLP(hidden=(4,))).learner
+    agent.save(tmp_path / "before")
+    agent.values(np.ones(4)), agent.act(np.zeros(4), greedy=True)
+    agent.save(tmp_path / "after")
+    with np.load(tmp_path / "before") as before, np.load(tmp_path / "after") as after:
+        assert json.loads(before["header"].tobytes())["version"] == 2
+        assert {name.split("/")[1] for name in before if name.startswith("vectors/")} == {"w", "z", "w.largest"}
+        np.testing.assert_array_equal(before["vectors/w/entries"].ravel(), agent.weights)
+        np.testing.assert_equal(dict(before), dict(after))
+
+
+def test_stored_names_and_sweep_keys_do_not_follow_class_names(tmp_path, request):
+    def rename(kind, name):
+        kind.__name__ = kind.__qualname__ = name
+
+    def stored():
+        td.Predictor(td.TD(), td.OneHot(2), gamma=1).save(tmp_path / "saved")
+        swept = td.sweep(td.TD(), "boyan", episodes=1, runs=1, features=td.OneHot(13), jobs=1)
+        return checkpoint.read(tmp_path / "saved")[0], swept.settings[0].key, swept.settings[0].columns["algorithm"]
+
+    before = stored()
+    for kind in (td.TD, td.OneHot, td.Predictor, td.tasks.Boyan, Budget):
+        request.addfinalizer(functools.partial(rename, kind, kind.__name__))
+        rename(kind, "Renamed")
+    assert stored() == before

@@ -140,7 +140,7 @@ TABULAR = {"alpha": 0.003, "lam": 0.5}
 
 
 @pytest.mark.parametrize(
-    "name", [n for n, a in VARIANTS.items() if a.traits.family == "sarsa" and not a.traits.differential]
+    "name", [n for n, a in VARIANTS.items() if a.traits.family == "sarsa" and a.rewards.discounted]
 )
 def test_sarsa_learns_the_values_of_its_own_policy(name):
     q, _ = learned_action_values(VARIANTS[name].replace(alpha=0.003))

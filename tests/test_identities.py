@@ -125,7 +125,7 @@ def test_with_fixed_values_every_lambda_return_method_is_td(kind, name):
 @pytest.mark.parametrize("name", ["sarsa-accumulating", "differential-sarsa"])
 def test_sarsa_sums_to_the_lambda_return(kind, name):
     algorithm = VARIANTS[name]
-    if algorithm.traits.differential:
+    if not algorithm.rewards.discounted:
         algorithm = algorithm.replace(beta=1e-30)  # so that the average reward stays fixed too, at 0
     stream = random_stream(algorithm, kind)
     total, later = 0, 0

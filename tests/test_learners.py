@@ -147,8 +147,14 @@ def test_nested_observations_keep_their_rows():
     np.testing.assert_array_equal(learner.predict_many(nested), twin.predict_many(flat))
     with pytest.raises(TypeError, match="a row for each"):
         learner.predict_many({"x": flat})
-    with pytest.raises(ValueError, match="differ in length"):
-        td.Horde(td.TD(), td.Indices(6), gamma=0.9).update_many([[0], [1, 2, 3]], 1.0, [[1, 2, 3], [4]])
+
+
+def test_a_horde_takes_rows_of_different_lengths_as_a_predictor_does():
+    learners = [kind(td.TD(), td.Indices(6), gamma=0.9) for kind in (td.Horde, td.Predictor)]
+    for learner, rewards in zip(learners, (1.0, [1.0, 1.0]), strict=True):
+        learner.update_many([[0], [1, 2, 3]], rewards, [[1, 2, 3], None], terminated=[False, True])
+    np.testing.assert_array_equal(learners[0].weights, [learners[1].weights])
+    assert learners[0].weights.any()
 
 
 def test_flags_in_the_place_of_the_next_action_are_refused():

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tdlambda as td
-from tdlambda.learning import checkpoint
-from tdlambda.logs.learners import LAM, Transition, stacked, step_lstd, step_true_online
+from tdlambda.logs.learners import LAM, Change, compiled, stacked, step_lstd, step_true_online
+from tdlambda.storage import checkpoint
 
 HORIZONS = [4, "3h"]
 
@@ -113,10 +113,13 @@ def test_the_learners_are_the_librarys(algorithm, step):
 
     rng = np.random.default_rng(0)
     x, cumulants, gammas = rng.normal(size=(41, 3)), rng.normal(size=41), rng.random(41)
-    ours, reference = stacked(algorithm, 3, 2), td.Predictor(algorithm.replace(lam=LAM), td.Vector(3), gamma=1.0)
-    compiled = numba.njit(lambda *arguments: step(*arguments))
+    ours, reference = (
+        compiled(stacked(algorithm, 3, 2)),
+        td.Predictor(algorithm.replace(lam=LAM), td.Vector(3), gamma=1.0),
+    )
+    jitted = numba.njit(lambda *arguments: step(*arguments))
     for t in range(1, 41):
-        value, _ = compiled(ours, 1, x[t - 1], x[t], Transition(cumulants[t], gammas[t - 1], gammas[t], True), 0.1)
+        value, _ = jitted(ours, 1, x[t - 1], x[t], Change(cumulants[t], gammas[t - 1], gammas[t], True), 0.1)
         reference.update(x[t - 1], cumulants[t], x[t], gamma_next=gammas[t])
         assert value == pytest.approx(reference.predict(x[t]))
 
@@ -214,7 +217,7 @@ def test_frozen_forecasts_follow_the_signal_and_learn_nothing(tmp_path):
     frozen, y = forecaster.update_many(log[2000:], learn=False), log.level[2000:]
     forecaster.save(tmp_path / "after")
     before, after = (checkpoint.read(tmp_path / name)[1] for name in ("before", "after"))
-    for name in ("small.store.rows", "large.store.rows", "wide.store.rows", "evidence"):
+    for name in (*(f"{size}/vectors/w/entries" for size in ("small", "large", "wide")), "evidence"):
         np.testing.assert_array_equal(before[name], after[name])
     np.testing.assert_array_equal(before["blends"]["weights"], after["blends"]["weights"])
     assert error(frozen["level@4"], y, 4) < 0.5 * error(y, y, 4)

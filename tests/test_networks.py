@@ -3,6 +3,8 @@ import sys
 import numpy as np
 import pytest
 import torch
+from references.own_rules import ROOT, written_in
+from references.random_rules import algorithm_from
 from torch import nn
 
 import tdlambda as td
@@ -37,6 +39,42 @@ def test_values_and_gradients_equal_autograds():
         np.testing.assert_allclose(agent.values(obs), value(torch.tensor(weights), obs, 2), atol=1e-12)
         agent.update(obs, action, 1.0, OBS[0], 0)
         np.testing.assert_allclose(agent.trace, gradient(lambda w: value(w, obs, 2)[action], weights), atol=1e-9)  # noqa: B023
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "m.scalars[0] = m.v @ t.x + m.v @ t.x_next",
+        "m.w *= 0.5",
+        "m.w += 0.3 * t.x_next; m.scalars[0] = m.w @ t.x",
+        "if t.reward > 0: m.w = m.v",
+        "m.w *= np.exp(-abs(m.v)); m.v *= 2; m.scalars[0] = m.w @ t.x_next",
+    ],
+)
+def test_a_gradient_is_at_the_weights_that_the_step_began_with(first, tmp_path):
+    lines = [first, "m.z += t.x", "m.z1 += t.x_next", "m.v *= 0.5", "m.z2 += m.v.gradient(t.x)"]
+    algorithm = algorithm_from(lines, tmp_path / "mine.py", weights=2, traces=3, networks=True)
+    predictor = td.Predictor(algorithm, MLP, gamma=0.9)
+    before = predictor.state
+    predictor.update(OBS[0], 1.0, OBS[1])
+    for trace, weights, obs in (("z", "w", OBS[0]), ("z1", "w", OBS[1]), ("z2", "v", OBS[0])):
+        expected = gradient(lambda w: value(w, obs, 1)[0], before[weights])  # noqa: B023
+        np.testing.assert_allclose(predictor.state[trace], expected, atol=1e-9, err_msg=trace)
+
+
+@pytest.mark.parametrize("kind", ["rmsprop", "max-norm"])
+def test_per_weight_arithmetic_on_a_network_equals_numpy(kind):
+    rmsprop = written_in(ROOT / "docs" / "rules.md", "RMSpropTD")[0]
+    algorithm = rmsprop(alpha=1e-3) if kind == "rmsprop" else td.TD(alpha=1e-3, lam=0.8, optimizer="max-norm")
+    w = td.Predictor(algorithm, MLP, gamma=0.9).weights
+    z = scale = np.zeros_like(w)
+    for obs, reward, next_obs, ends in zip(OBS, REWARDS, OBS[1:], ENDS, strict=False):
+        now, then = (value(torch.tensor(w), point, 1).item() for point in (obs, next_obs))
+        z = 0.72 * z + gradient(lambda w: value(w, obs, 1)[0], w)  # noqa: B023
+        update = (reward + 0.9 * then * (1 - ends) - now) * z
+        scale = 0.99 * scale + 0.01 * update**2 if kind == "rmsprop" else np.maximum(0.99995 * scale, abs(update))
+        w, z = w + 1e-3 * update / ((np.sqrt(scale) if kind == "rmsprop" else scale) + 1e-8), z * (1 - ends)
+    np.testing.assert_allclose(learned(algorithm, MLP).weights, w, atol=1e-9)
 
 
 def test_qrc_takes_every_gradient_before_it_changes_any_weight():
@@ -133,7 +171,7 @@ def test_stream_td_learns_the_long_walk():
     assert td.train(td.StreamTD(), "random-walk-1000", steps=30_000, interval=3000).curve.rms_error[5:].mean() < 0.25
 
 
-NETWORK_CONTROL = [kind for kind in td.ALGORITHMS.values() if kind().traits.streaming and kind is not td.StreamTD]
+NETWORK_CONTROL = [kind for kind in td.ALGORITHMS.values() if kind.streaming and kind is not td.StreamTD]
 
 
 @pytest.mark.parametrize("kind", NETWORK_CONTROL)

@@ -1,4 +1,6 @@
 import runpy
+import subprocess
+import sys
 import types
 from pathlib import Path
 
@@ -6,11 +8,14 @@ import numpy as np
 import pytest
 
 import tdlambda as td
+from tdlambda.core.fingerprint import fingerprint
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
-@pytest.mark.parametrize(("script", "measure"), [("new_rule.py", "rms_error"), ("new_task.py", "steps")])
+@pytest.mark.parametrize(
+    ("script", "measure"), [("new_rule.py", "rms_error"), ("tidbd.py", "rms_error"), ("new_task.py", "steps")]
+)
 def test_the_examples_learn(script, measure):
     curve = runpy.run_path(str(EXAMPLES / script))["result"].episodes.groupby("episode")[measure].mean()
     assert curve.iloc[-1] < curve.iloc[0] / 2
@@ -127,3 +132,64 @@ def test_a_constant_changed_in_a_module_takes_effect_and_the_observation_is_left
     obs = np.array([3.0])
     for config.SCALE in (1.0, 2.0):
         assert td.CustomFeatures(encode, inputs=1, n=1)(obs) == 3 * config.SCALE and obs == 3
+
+
+@pytest.mark.parametrize(
+    "read", ["config.SCALE", "config.inner.SCALE", "config.TABLE[0]", "(lambda: config.SCALE)()", "helper()"]
+)
+def test_a_task_sees_a_constant_of_another_module_change(read):
+    config = types.ModuleType("config")
+    config.inner, config.TABLE = types.ModuleType("config.inner"), np.zeros(1)
+    mine = {"config": config, "__name__": "mine"}
+    exec(f"def helper(): return config.inner.SCALE\ndef step(state, action, rng): return 1, {read}, True", mine)
+    task = td.CustomTask(reset, mine["step"], n_states=2)
+    for config.SCALE in (1.0, 2.0):
+        config.inner.SCALE = config.TABLE[0] = config.SCALE
+        assert td.train(td.TD(), task, episodes=1).episodes.total_reward[0] == config.SCALE
+
+
+def test_functions_that_differ_in_a_keywords_default_are_told_apart():
+    def scaling(scale):
+        def encode(obs, out):
+            out[0] = times(obs[0])
+
+        def times(value, *, scale=scale):
+            return scale * value
+
+        return fingerprint(encode)
+
+    assert scaling(1.0) == scaling(1.0) != scaling(2.0)
+
+
+def test_a_rule_sees_a_constant_of_a_class_change():
+    class Constants:
+        pass
+
+    class Mine(td.Algorithm):
+        @staticmethod
+        def rule(m, t):
+            m.w += Constants.SIZE * t.x
+
+    for Constants.SIZE in (1.0, 2.0):
+        predictor = td.Predictor(Mine(), td.OneHot(1), gamma=0)
+        predictor.update(0, 1.0, 0)
+        assert predictor.weights == Constants.SIZE
+
+
+USERS_NUMBA = """import collections, numba, numpy as np, tdlambda as td
+td.train(td.StreamQ(), "cart-pole", steps=3, features=td.MLP(hidden=(2,)))
+td.Horde(td.TD(), td.Indices(3), gamma=[0, 0.5, 0.9]).update([0], 1.0, [1])
+names = "z w v p trace step at mix value scale part random forward row".split()
+for title in ("Mine", "Sparse", "Random"):
+    mine = collections.namedtuple(title, names)(*range(len(names)))
+    assert numba.njit(eval(f"lambda t: ({', '.join('t.' + name for name in names)})"))(mine) == mine
+assert numba.njit(lambda a: max(-abs(a[0]), a[1], 0.5) + (2 * a).sum())(np.ones(2)) == 5
+try:
+    numba.njit(lambda t: t.z * t)(mine)
+except numba.TypingError:
+    print("unchanged")
+"""
+
+
+def test_the_users_own_numba_code_is_untouched():
+    assert subprocess.check_output([sys.executable, "-c", USERS_NUMBA], text=True) == "unchanged\n"

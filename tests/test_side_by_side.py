@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import tdlambda as td
-from tdlambda.learning.experiment import Experiment
-from tdlambda.learning.side_by_side import company, run_side_by_side
+from tdlambda.training.experiment import Experiment
+from tdlambda.training.side_by_side import company, run_side_by_side
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import tdlambda as td
+from tdlambda.report.statistics import mean_and_interval
 from tdlambda.sweeps.ledger import FRESH
 from tdlambda.sweeps.metrics import metric_for
-from tdlambda.sweeps.statistics import mean_and_interval
 
 WALK = {"task": "random-walk", "episodes": 10, "runs": 20, "jobs": 1}
 

@@ -188,7 +188,7 @@ def test_dask_with_a_worker_killed_midway(file, expected, cluster, tmp_path):
 
 def test_an_unreachable_scheduler(file, tmp_path, capsys, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("tdlambda.sweeps.workers._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("tdlambda.training.workers._CONNECT_SECONDS", 0.5)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"

@@ -1,112 +1,90 @@
-from . import exact, returns, tasks
-from .algorithms import ALGORITHMS, TDC, Algorithm, Traits
-from .algorithms.action_values import GQ, ExpectedSarsa, PengQ, Retrace, TreeBackup, WatkinsQ
-from .algorithms.actor_critic import ActorCritic, DifferentialActorCritic
-from .algorithms.emphatic import EmphaticTD, EmphaticTDBeta
-from .algorithms.forward import CompoundTD, NStepSarsa, NStepTD, OfflineLambdaReturn, OnlineLambdaReturn, TruncatedTD
-from .algorithms.gradient import GTD, GTD2, HTD, TDRC
-from .algorithms.lstd import LSTD
-from .algorithms.qrc import QRC
-from .algorithms.stream import StreamAC, StreamQ, StreamSarsa, StreamTD
-from .algorithms.swift import SwiftTD
-from .algorithms.td import TD, DifferentialSarsa, Sarsa
-from .algorithms.true_online import DutchMonteCarlo, TrueOnlineEmphaticTD, TrueOnlineGTD, TrueOnlineSarsa, TrueOnlineTD
-from .algorithms.vtrace import VTrace
-from .checking import check
-from .core.errors import CompileError, DivergenceError
-from .core.memory import Memory, Step
-from .features import Aggregation, CustomFeatures, Fourier, Indices, OneHot, Table, Tiles, Vector
-from .learning.agent import Agent
-from .learning.exploration import Schedule
-from .learning.horde import Horde
-from .learning.loading import load
-from .learning.predictor import Predictor
-from .learning.result import Result
-from .learning.training import evaluate, train
-from .logs.forecaster import Forecaster, predict
-from .networks import MLP, TorchModule
-from .sweeps.grid import Grid, linear_range, log_range
-from .sweeps.result import SweepResult
-from .sweeps.sweeping import sweep
-from .sweeps.toml_file import read_sweep
-from .tasks import CustomTask, FiniteTask
+# Each line gives a public name, which is loaded on first use.
+from . import exact as exact
+from . import returns as returns
+from . import tasks as tasks
+from .algorithms import ALGORITHMS as ALGORITHMS
+from .algorithms import TDC as TDC
+from .algorithms import Algorithm as Algorithm
+from .algorithms import Traits as Traits
+from .algorithms.action_values import GQ as GQ
+from .algorithms.action_values import ExpectedSarsa as ExpectedSarsa
+from .algorithms.action_values import PengQ as PengQ
+from .algorithms.action_values import Retrace as Retrace
+from .algorithms.action_values import TreeBackup as TreeBackup
+from .algorithms.action_values import WatkinsQ as WatkinsQ
+from .algorithms.actor_critic import ActorCritic as ActorCritic
+from .algorithms.actor_critic import DifferentialActorCritic as DifferentialActorCritic
+from .algorithms.base import CreditingAlgorithm as CreditingAlgorithm
+from .algorithms.emphatic import EmphaticTD as EmphaticTD
+from .algorithms.emphatic import EmphaticTDBeta as EmphaticTDBeta
+from .algorithms.forward import CompoundTD as CompoundTD
+from .algorithms.forward import NStepSarsa as NStepSarsa
+from .algorithms.forward import NStepTD as NStepTD
+from .algorithms.forward import OfflineLambdaReturn as OfflineLambdaReturn
+from .algorithms.forward import OnlineLambdaReturn as OnlineLambdaReturn
+from .algorithms.forward import TruncatedTD as TruncatedTD
+from .algorithms.gradient import GTD as GTD
+from .algorithms.gradient import GTD2 as GTD2
+from .algorithms.gradient import HTD as HTD
+from .algorithms.gradient import TDRC as TDRC
+from .algorithms.lstd import LSTD as LSTD
+from .algorithms.qrc import QRC as QRC
+from .algorithms.stream import StreamAC as StreamAC
+from .algorithms.stream import StreamQ as StreamQ
+from .algorithms.stream import StreamSarsa as StreamSarsa
+from .algorithms.stream import StreamTD as StreamTD
+from .algorithms.swift import SwiftTD as SwiftTD
+from .algorithms.td import TD as TD
+from .algorithms.td import DifferentialSarsa as DifferentialSarsa
+from .algorithms.td import Sarsa as Sarsa
+from .algorithms.true_online import DutchMonteCarlo as DutchMonteCarlo
+from .algorithms.true_online import TrueOnlineEmphaticTD as TrueOnlineEmphaticTD
+from .algorithms.true_online import TrueOnlineGTD as TrueOnlineGTD
+from .algorithms.true_online import TrueOnlineSarsa as TrueOnlineSarsa
+from .algorithms.true_online import TrueOnlineTD as TrueOnlineTD
+from .algorithms.vtrace import VTrace as VTrace
+from .checking import check as check
+from .core.errors import CompileError as CompileError
+from .core.errors import DivergenceError as DivergenceError
+from .families.exploration import Schedule as Schedule
+from .features import Aggregation as Aggregation
+from .features import CustomFeatures as CustomFeatures
+from .features import Fourier as Fourier
+from .features import Indices as Indices
+from .features import OneHot as OneHot
+from .features import Table as Table
+from .features import Tiles as Tiles
+from .features import Vector as Vector
+from .learners.agent import Agent as Agent
+from .learners.horde import Horde as Horde
+from .learners.loading import load as load
+from .learners.predictor import Predictor as Predictor
+from .logs.forecaster import Forecaster as Forecaster
+from .logs.forecaster import predict as predict
+from .memory.declarations import Number as Number
+from .memory.declarations import PerWeight as PerWeight
+from .memory.declarations import State as State
+from .memory.declarations import Trace as Trace
+from .memory.declarations import Weights as Weights
+from .networks import MLP as MLP
+from .networks import TorchModule as TorchModule
+from .optimizers import OPTIMIZERS as OPTIMIZERS
+from .optimizers import Optimizer as Optimizer
+from .optimizers.max_norm import MaxNorm as MaxNorm
+from .optimizers.obgd import ObGD as ObGD
+from .optimizers.sgd import SGD as SGD
+from .rules.arguments import Memory as Memory
+from .rules.arguments import Step as Step
+from .sweeps.grid import Grid as Grid
+from .sweeps.grid import linear_range as linear_range
+from .sweeps.grid import log_range as log_range
+from .sweeps.result import SweepResult as SweepResult
+from .sweeps.sweeping import sweep as sweep
+from .sweeps.toml_file import read_sweep as read_sweep
+from .tasks import CustomTask as CustomTask
+from .tasks import FiniteTask as FiniteTask
+from .training.result import Result as Result
+from .training.training import evaluate as evaluate
+from .training.training import train as train
 
 __version__: str
-__all__ = [
-    "ALGORITHMS",
-    "GQ",
-    "GTD",
-    "GTD2",
-    "HTD",
-    "LSTD",
-    "MLP",
-    "QRC",
-    "TD",
-    "TDC",
-    "TDRC",
-    "ActorCritic",
-    "Agent",
-    "Aggregation",
-    "Algorithm",
-    "CompileError",
-    "CompoundTD",
-    "CustomFeatures",
-    "CustomTask",
-    "DifferentialActorCritic",
-    "DifferentialSarsa",
-    "DivergenceError",
-    "DutchMonteCarlo",
-    "EmphaticTD",
-    "EmphaticTDBeta",
-    "ExpectedSarsa",
-    "FiniteTask",
-    "Forecaster",
-    "Fourier",
-    "Grid",
-    "Horde",
-    "Indices",
-    "Memory",
-    "NStepSarsa",
-    "NStepTD",
-    "OfflineLambdaReturn",
-    "OneHot",
-    "OnlineLambdaReturn",
-    "PengQ",
-    "Predictor",
-    "Result",
-    "Retrace",
-    "Sarsa",
-    "Schedule",
-    "Step",
-    "StreamAC",
-    "StreamQ",
-    "StreamSarsa",
-    "StreamTD",
-    "SweepResult",
-    "SwiftTD",
-    "Table",
-    "Tiles",
-    "TorchModule",
-    "Traits",
-    "TreeBackup",
-    "TrueOnlineEmphaticTD",
-    "TrueOnlineGTD",
-    "TrueOnlineSarsa",
-    "TrueOnlineTD",
-    "TruncatedTD",
-    "VTrace",
-    "Vector",
-    "WatkinsQ",
-    "check",
-    "evaluate",
-    "exact",
-    "linear_range",
-    "load",
-    "log_range",
-    "predict",
-    "read_sweep",
-    "returns",
-    "sweep",
-    "tasks",
-    "train",
-]

@@ -4,15 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.algorithms import TD, Algorithm, Sarsa, StreamAC
+from tdlambda.algorithms import Algorithm
+from tdlambda.algorithms.stream import StreamAC
+from tdlambda.algorithms.td import TD, Sarsa
+from tdlambda.engine.settings import check_algorithm
 from tdlambda.features import CustomFeatures, Indices, Vector
-from tdlambda.learning.agent import Agent
-from tdlambda.learning.predictor import Predictor
-from tdlambda.learning.training import train
+from tdlambda.learners.agent import Agent
+from tdlambda.learners.predictor import Predictor
 from tdlambda.networks import MLP
+from tdlambda.networks.layered import LayeredNetwork
+from tdlambda.networks.layers import Linear
 from tdlambda.tasks.simulation import Simulation
+from tdlambda.training.training import train
 
-_STEPS = 400
+_STEPS, _FEATURES = 400, 12
 
 
 def check(piece: Any, observations: Any = None) -> None:
@@ -32,31 +37,59 @@ def check(piece: Any, observations: Any = None) -> None:
         raise TypeError(f"td.check takes an algorithm, a td.CustomTask or td.CustomFeatures, got {piece!r}")
 
 
-def _check_algorithm(algorithm: Algorithm) -> None:
-    rng, size, traits = np.random.default_rng(0), 12, algorithm.traits
-    indices = rng.permuted(np.tile(np.arange(size), (_STEPS + 1, 1)), axis=1)[:, :2]
-    rewards, actions, first_weights = rng.normal(size=_STEPS), rng.integers(2, size=_STEPS + 1), rng.normal(size=size)
-    ends = rng.random(_STEPS) < 0.05
+class _LinearNetwork(LayeredNetwork):
+    """A network that must learn just what linear features do, if the last of these is always 1."""
 
-    def learned(features: Any, obs: np.ndarray, **changes: Any) -> np.ndarray:
-        shared: Any = {"gamma": 1.0 if traits.differential else 0.9, "weights": first_weights}
-        if traits.family == "prediction":
+    @property
+    def size(self) -> int:
+        return _FEATURES - 1
+
+    @property
+    def obs_width(self) -> int:
+        return self.size
+
+    def layers(self, outputs: int) -> list[Any]:
+        return [Linear(self.size, outputs)]
+
+    def first_weights(self, outputs: int, rng: np.random.Generator) -> np.ndarray:
+        return np.zeros(self.weight_shape(outputs))
+
+
+def _check_algorithm(algorithm: Algorithm) -> None:
+    """One stream of binary features, given as indices, as vectors and to a network, must teach it the same."""
+    check_algorithm(algorithm)
+    rng, traits, outputs = np.random.default_rng(0), algorithm.traits, 2 if algorithm.family.acts else 1
+    indices = rng.permuted(np.tile(np.arange(_FEATURES - 1), (_STEPS + 1, 1)), axis=1)[:, :3]
+    indices[:, -1] = _FEATURES - 1
+    vectors, rewards = np.eye(_FEATURES)[indices].sum(axis=1), rng.normal(size=_STEPS)
+    actions, ends = rng.integers(2, size=_STEPS + 1), rng.random(_STEPS) < 0.05
+    first = rng.normal(size=(outputs, _FEATURES))
+    if traits.networks:  # whose default step sizes would differ
+        alpha, beta = algorithm.step_sizes(3.0)
+        algorithm = algorithm.replace(alpha=alpha, **{"beta": beta} if "beta" in algorithm.settings() else {})
+
+    def learned(features: Any, obs: np.ndarray, weights: np.ndarray, **changes: Any) -> np.ndarray:
+        shared: Any = {"gamma": 0.9 if algorithm.rewards.discounted else 1.0, "weights": weights.ravel()}
+        if not algorithm.family.acts:
             predictor = Predictor(algorithm, features, **shared)
             predictor.update_many(obs[:-1], rewards, obs[1:], terminated=ends, **changes)
-            return predictor.weights
+            return predictor.weights.reshape(weights.shape)
         agent = Agent(algorithm, features, n_actions=2, **shared)
         agent.update_many(obs[:-1], actions[:-1], rewards, obs[1:], actions[1:], terminated=ends)
-        return agent.weights
+        return agent.weights.reshape(weights.shape)
 
-    sparse, dense = learned(Indices(size), indices), learned(Vector(size), np.eye(size)[indices].sum(axis=1))
-    if (sparse == first_weights).all():
-        raise ValueError("the rule never changes the weights; update them in place, as in `w += t.alpha * t.delta * z`")
-    if not np.allclose(sparse, dense, rtol=1e-8, atol=1e-8):
-        raise ValueError(
-            f"the rule learns weights that differ by {abs(sparse - dense).max():.3g} on sparse and dense features"
-        )
-    for name in ("rho", "interest") if traits.family == "prediction" else ():
-        if getattr(traits, name) and (learned(Indices(size), indices, **{name: 0.5}) == sparse).all():
+    sparse = learned(Indices(_FEATURES), indices, first)
+    if (sparse == first).all():
+        raise ValueError("the rule never changes the weights m.w, or its changes add up to nothing")
+    others = {"dense features": learned(Vector(_FEATURES), vectors, first)}
+    if traits.networks:
+        others["a network"] = learned(_LinearNetwork(standardise=False), vectors[:, :-1], first.T).T
+    for kind, weights in others.items():
+        if not np.allclose(sparse, weights, rtol=1e-8, atol=1e-8):
+            gap = abs(sparse - weights).max()
+            raise ValueError(f"the rule learns weights that differ by {gap:.3g} on sparse features and on {kind}")
+    for name in () if algorithm.family.acts else ("rho", "interest"):
+        if getattr(traits, name) and (learned(Indices(_FEATURES), indices, first, **{name: 0.5}) == sparse).all():
             raise ValueError(f"the traits say that the rule uses t.{name}, but it makes no difference")
 
 

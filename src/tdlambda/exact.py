@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from tdlambda.core import checks
-from tdlambda.core.encoding import Features
-from tdlambda.learning.defaults import linear_features
+from tdlambda.features.base import Features
 from tdlambda.tasks import as_task
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import solve
@@ -74,7 +73,7 @@ class _Problem:
 
     @functools.cached_property
     def x(self) -> np.ndarray:
-        features, n = linear_features(self.task) if self.features is None else self.features, len(self.gamma)
+        features, n = self.task.linear_features() if self.features is None else self.features, len(self.gamma)
         if isinstance(features, Features):
             rows = features.transform(np.arange(n))
             return np.array(

@@ -131,7 +131,7 @@ def log(rows):
 
 
 def store(folder):
-    """Write the files, but for those that are there already."""
+    """Write the files, but for the sweeps that are there already."""
     for name, learner in learners():
         fed(learner, slice(SAVED_AT))
         learner.save(folder / f"{name}.npz")
@@ -175,7 +175,11 @@ def cases(folder):
     """Functions by name, each of which gives arrays by name."""
     found = {path.stem: functools.partial(carried_on, path) for path in sorted(folder.glob("*.npz"))}
     found |= {path.stem: functools.partial(forecast, path) for path in sorted(folder.glob("*.state"))}
-    found |= {name: functools.partial(swept, folder / name, arguments) for name, arguments in sweeps()}
+    found |= {
+        name: functools.partial(swept, folder / name, arguments)
+        for name, arguments in sweeps()
+        if (folder / name).exists()
+    }
     return found | {f"seeded-{name}": functools.partial(seeded, *run) for name, run in RUNS.items()}
 
 

@@ -122,12 +122,14 @@ def random_stream(algorithm, kind, varying=True, lengths=(1, 2, 1, 30, 250, 3, 1
     """
     rng, traits, n = np.random.default_rng(seed), algorithm.traits, sum(lengths)
 
+    binary = getattr(algorithm, "trace", None) in ("replacing", "clearing")
+
     def mixed(usual, *special):
         return np.where(rng.random(usual.shape) < 0.12, rng.choice(special, usual.shape), usual)
 
     ends, episode = np.cumsum(lengths) - 1, np.arange(len(lengths))
     now = np.arange(n) + np.repeat(episode, lengths)  # each episode has a final state of its own
-    obs, actions = _observations(rng, kind, traits.binary, now[-1] + 2), rng.integers(ACTIONS, size=now[-1] + 2)
+    obs, actions = _observations(rng, kind, binary, now[-1] + 2), rng.integers(ACTIONS, size=now[-1] + 2)
     columns = {
         "obs": obs[now],
         "reward": rng.normal(0.3, 1, n),
@@ -138,7 +140,7 @@ def random_stream(algorithm, kind, varying=True, lengths=(1, 2, 1, 30, 250, 3, 1
     signals = {
         "action": (traits.family != "prediction", actions[now]),
         "next_action": (traits.family == "sarsa", actions[now + 1]),
-        "gamma_next": (varying and not traits.differential, mixed(rng.uniform(0.7, 1, n), 0, 1, 1, 1)),
+        "gamma_next": (varying and algorithm.rewards.discounted, mixed(rng.uniform(0.7, 1, n), 0, 1, 1, 1)),
         "lam_next": (varying and hasattr(algorithm, "lam"), mixed(rng.uniform(0.5, 1, (n, ACTIONS)), 0, 1e-9, 1, 1)),
         "rho": (varying and traits.rho and traits.family == "prediction", mixed(rng.uniform(0.4, 1.5, n), 0, 1, 3)),
         "interest": (varying and traits.interest, mixed(rng.uniform(0, 2, n), 0, 1e-12)),
@@ -150,4 +152,4 @@ def random_stream(algorithm, kind, varying=True, lengths=(1, 2, 1, 30, 250, 3, 1
     size = SIZES[kind]
     weights = rng.normal(0, 0.5, size if traits.family == "prediction" else (ACTIONS, size))
     features = td.Indices(size) if kind == "sparse" else td.Vector(size)
-    return Stream(features, 1.0 if traits.differential else GAMMA, weights, columns)
+    return Stream(features, GAMMA if algorithm.rewards.discounted else 1.0, weights, columns)

@@ -5,74 +5,58 @@ z = γcz + ∇q(S,A);  w += αδz
 
 from typing import Any
 
-from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.algorithms.base import CreditingAlgorithm, TraceAlgorithm, Traits
 from tdlambda.algorithms.gradient import track
-from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.families.exploration import checked_target
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
-def _back_up(m: Memory, t: Step, c: float) -> None:
-    w, z = m.w, m.z
-    z *= t.gamma * c
-    z += t.x
-    w += t.alpha * t.delta * z
+def back_up(m: Memory, t: Step, c: float) -> None:
+    m.z = t.gamma * c * m.z + t.x
+    m.credit(m.w, t.alpha, t.delta, m.z)
 
 
-@op
 def watkins_cut(t: Step) -> float:
     """λ if the action is greedy (ties count), else 0."""
     return t.lam if t.value >= t.choice.best else 0.0
 
 
-@op
 def expected_sarsa(m: Memory, t: Step) -> None:
-    _back_up(m, t, t.lam * t.rho)
+    back_up(m, t, t.lam * t.rho)
 
 
-@op
 def tree_backup(m: Memory, t: Step) -> None:
-    _back_up(m, t, t.lam * t.choice.pi)
+    back_up(m, t, t.lam * t.choice.pi)
 
 
-@op
 def retrace(m: Memory, t: Step) -> None:
-    _back_up(m, t, t.lam * min(1.0, t.rho))
+    back_up(m, t, t.lam * min(1.0, t.rho))
 
 
-@op
 def watkins(m: Memory, t: Step) -> None:
-    _back_up(m, t, watkins_cut(t))
+    back_up(m, t, watkins_cut(t))
 
 
-@op
 def peng(m: Memory, t: Step) -> None:
     """The new gradient joins z first, and `regret` makes up the rest of its own error."""
-    w, z, regret = m.w, m.z, t.choice.best - t.value
-    z *= t.gamma * t.lam
-    z += t.x
-    w += t.alpha * regret * t.x
-    w += t.alpha * (t.delta - regret) * z
+    regret = t.choice.best - t.value
+    m.z = t.gamma * t.lam * m.z + t.x
+    m.w += t.alpha * regret * t.x + t.alpha * (t.delta - regret) * m.z
 
 
-@op
 def gq(m: Memory, t: Step) -> None:
-    w, v, z, bootstrapped = m.w, m.v, m.z, t.choice.next_pi
-    for action in range(len(bootstrapped)):
+    bootstrapped = t.choice.next_pi
+    for action in range(t.n_actions):
         bootstrapped[action] *= 1 - t.choice.next_lams[action]
-    _back_up(m, t, t.lam * t.rho)
-    w -= t.alpha * t.gamma_next * (z @ v) * t.x_next.mix(bootstrapped)
-    track(m, t, v @ t.x)
+    m.z = t.gamma * (t.lam * t.rho) * m.z + t.x
+    m.w += t.alpha * t.delta * m.z - t.alpha * t.gamma_next * (m.z @ m.v) * t.x_next.mix(bootstrapped)
+    track(m, t, m.v @ t.x)
 
 
-class GreedyAlgorithm(TraceAlgorithm):
-    """A method whose target policy is greedy."""
-
-    traits = Traits(family="expected", networks=True)
+_GREEDY = Traits(family="expected", networks=True)
 
 
-class TargetAlgorithm(GreedyAlgorithm):
+class TargetAlgorithm(TraceAlgorithm):
     """`target` is "greedy", "behaviour" (the agent's own ε-greedy policy), a number (ε-greedy with that ε),
     a table of probabilities by state and action, or a function from the observation to probabilities.
     """
@@ -82,16 +66,11 @@ class TargetAlgorithm(GreedyAlgorithm):
     traits = Traits(family="expected", rho=True, networks=True)
 
     def __post_init__(self) -> None:
-        if isinstance(self.target, str):
-            checks.choice("target", self.target, ("greedy", "behaviour"))
-        elif hasattr(self.target, "__len__"):
-            self._normalise("target", checks.distributions("target", self.target, 2))
-        elif not callable(self.target):
-            checks.fraction("target", self.target)
+        self._normalise("target", checked_target(self.target))
         super().__post_init__()
 
 
-class ExpectedSarsa(TargetAlgorithm):
+class ExpectedSarsa(CreditingAlgorithm, TargetAlgorithm, stored_as="ExpectedSarsa"):
     """Expected Sarsa(λ), by default of the policy that it follows.
 
         z = γλρz + ∇q;  w += αδz
@@ -104,7 +83,7 @@ class ExpectedSarsa(TargetAlgorithm):
     rule = staticmethod(expected_sarsa)
 
 
-class TreeBackup(TargetAlgorithm):
+class TreeBackup(CreditingAlgorithm, TargetAlgorithm, stored_as="TreeBackup"):
     """Tree backup, TB(λ), which needs no behaviour probabilities.
 
         z = γλ π(A|S) z + ∇q;  w += αδz
@@ -116,7 +95,7 @@ class TreeBackup(TargetAlgorithm):
     rule = staticmethod(tree_backup)
 
 
-class Retrace(TargetAlgorithm):
+class Retrace(CreditingAlgorithm, TargetAlgorithm, stored_as="Retrace"):
     """Retrace(λ).
 
         z = γλ min(1, ρ) z + ∇q;  w += αδz
@@ -127,7 +106,7 @@ class Retrace(TargetAlgorithm):
     rule = staticmethod(retrace)
 
 
-class WatkinsQ(GreedyAlgorithm):
+class WatkinsQ(CreditingAlgorithm, stored_as="WatkinsQ"):
     """Watkins's Q(λ). An exploratory action is learned, and its error reaches no earlier pair.
 
         z = γλz + ∇q if A is greedy, else ∇q;  w += αδz
@@ -135,10 +114,11 @@ class WatkinsQ(GreedyAlgorithm):
     Sutton and Barto (2018), section 12.10.
     """
 
+    traits = _GREEDY
     rule = staticmethod(watkins)
 
 
-class PengQ(GreedyAlgorithm):
+class PengQ(TraceAlgorithm, stored_as="PengQ"):
     """Peng's Q(λ), which never cuts its trace. V is max_a q.
 
         z = γλz;  w += α[(R + γ'V' - V) z + δ∇q];  z += ∇q
@@ -146,10 +126,11 @@ class PengQ(GreedyAlgorithm):
     Peng and Williams (1996).
     """
 
+    traits = _GREEDY
     rule = staticmethod(peng)
 
 
-class GQ(TargetAlgorithm):
+class GQ(TargetAlgorithm, stored_as="GQ"):
     """GQ(λ): GTD(λ) for action values.
 
         z = γλρz + x;  v += β[δz - (v·x) x]

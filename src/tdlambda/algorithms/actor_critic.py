@@ -1,32 +1,22 @@
-"""Actor-critic with traces. The critic's weights are m.w and the actor's m.v."""
+"""Actor-critic with traces. The critic's weights are m.w and the actor's m.theta."""
 
-from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.algorithms.base import CreditingAlgorithm, Traits
+from tdlambda.algorithms.rewards import Rewards, differential
 from tdlambda.algorithms.td import accumulating
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import AVERAGE_REWARD, Memory, Step
-
-_DISCOUNT = 0
+from tdlambda.memory.declarations import Number, State, Trace, Weights
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def actor_critic(m: Memory, t: Step) -> None:
-    theta, z_theta = m.v, m.trace(1)
-    discount = 1.0 if t.first else t.gamma * m.scalars[_DISCOUNT]
-    m.scalars[_DISCOUNT] = discount
-    z_theta *= t.gamma * m.p.actor_lam
-    z_theta += discount * t.choice.x.mix(t.choice.score)
-    theta += t.beta * t.delta * z_theta
+    m.discount = 1.0 if t.first else t.gamma * m.discount
+    gradient = m.discount * t.choice.x.mix(t.choice.score)
+    m.z_theta = t.gamma * m.p.actor_lam * m.z_theta + gradient
+    m.credit(m.theta, t.beta, t.delta, m.z_theta, gradient)
     accumulating(m, t)
 
 
-@op
-def differential_actor_critic(m: Memory, t: Step) -> None:
-    m.scalars[AVERAGE_REWARD] += m.p.reward_alpha * t.delta
-    actor_critic(m, t)
-
-
-class ActorCritic(TraceAlgorithm):
+class ActorCritic(CreditingAlgorithm, stored_as="ActorCritic"):
     """Episodic actor-critic, with a softmax policy, or a Gaussian one for continuous actions.
 
         zw = γλ zw + ∇v;  zθ = γ actor_lam zθ + I ∇ln π(A|S);  I = γI
@@ -39,7 +29,8 @@ class ActorCritic(TraceAlgorithm):
     actor_lam: float = 0.8
     beta: float | None = None
 
-    traits = Traits(family="actor", weights=2, traces=2, networks=True, episodic=True)
+    traits = Traits(family="actor", networks=True, episodic=True)
+    state = State(theta=Weights(), z_theta=Trace(), discount=Number(lasts="episode"))
     rule = staticmethod(actor_critic)
     beta_ratio = 0.1
 
@@ -48,7 +39,7 @@ class ActorCritic(TraceAlgorithm):
         super().__post_init__()
 
 
-class DifferentialActorCritic(ActorCritic):
+class DifferentialActorCritic(ActorCritic, stored_as="DifferentialActorCritic"):
     """Actor-critic for continuing tasks, with no γ and no I.
 
         δ = R - R̄ + v(S') - v(S);  R̄ += reward_alpha·δ
@@ -58,9 +49,12 @@ class DifferentialActorCritic(ActorCritic):
 
     reward_alpha: float = 0.001
 
-    traits = Traits(family="actor", weights=2, traces=2, networks=True, differential=True)
-    rule = staticmethod(differential_actor_critic)
+    traits = Traits(family="actor", networks=True)
     safe_share = 0.02
+
+    @property
+    def rewards(self) -> Rewards:  # type: ignore[override]
+        return differential(self.reward_alpha)
 
     def __post_init__(self) -> None:
         checks.positive("reward_alpha", self.reward_alpha)

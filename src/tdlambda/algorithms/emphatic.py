@@ -2,41 +2,35 @@
 
 from typing import Any
 
-from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.algorithms.base import CreditingAlgorithm, Traits
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.memory.declarations import Number, State
+from tdlambda.rules.arguments import Memory, Step
 
-_FOLLOW_ON = 0
+FOLLOW_ON = State(follow_on=Number(lasts="episode"))
 
 
-@op
 def emphasis(m: Memory, t: Step, decay: Any) -> Any:
     """Advance the follow-on trace F, and return M."""
-    follow_on = t.old_rho * decay * m.scalars[_FOLLOW_ON] + t.interest
-    m.scalars[_FOLLOW_ON] = follow_on
-    return t.lam * t.interest + (1 - t.lam) * follow_on
+    m.follow_on = t.old_rho * decay * m.follow_on + t.interest
+    return t.lam * t.interest + (1 - t.lam) * m.follow_on
 
 
-@op
 def _emphatic(m: Memory, t: Step, decay: Any) -> None:
-    w, z = m.w, m.z
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * emphasis(m, t, decay) * t.x
-    w += t.alpha * t.delta * z
+    gradient = t.rho * emphasis(m, t, decay) * t.x
+    m.z = t.rho * t.gamma * t.lam * m.z + gradient
+    m.credit(m.w, t.alpha, t.delta, m.z, gradient)
 
 
-@op
 def emphatic(m: Memory, t: Step) -> None:
     _emphatic(m, t, t.gamma)
 
 
-@op
 def emphatic_beta(m: Memory, t: Step) -> None:
     _emphatic(m, t, m.p.decay)
 
 
-class EmphaticTD(TraceAlgorithm):
+class EmphaticTD(CreditingAlgorithm, stored_as="EmphaticTD"):
     """Emphatic TD(λ). I is the interest, and ρ_ the previous step's ρ.
 
         F = ρ_γF + I;  M = λI + (1 - λ)F;  z = ρ(γλz + Mx);  w += αδz
@@ -45,11 +39,12 @@ class EmphaticTD(TraceAlgorithm):
     """
 
     traits = Traits(rho=True, interest=True, lanes=True)
+    state = FOLLOW_ON
     rule = staticmethod(emphatic)
     safe_share = 0.005
 
 
-class EmphaticTDBeta(EmphaticTD):
+class EmphaticTDBeta(EmphaticTD, stored_as="EmphaticTDBeta"):
     """ETD(λ, β), which trades bias for variance. `decay` is the paper's β: 0 gives TD(λ), and γ ETD(λ).
 
         F = decay·ρ_F + I

@@ -8,19 +8,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tdlambda.algorithms.base import Algorithm, Rule, TraceAlgorithm, Traits
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.memory.declarations import Array, Number, RecentSteps, State, Weights
+from tdlambda.rules.arguments import Memory, Step
 
-_BASE, _REACH = 0, 1
-_FORWARD = Traits(traces=0, history=True, networks=True)
+_FORWARD = Traits(traces=0, networks=True)
+_HISTORY = State(history=RecentSteps())
 
 
-@op
+def _remember(m: Memory, t: Step) -> None:
+    if t.first:
+        m.history.clear()
+    step = m.history.append(t.x.compiled, t.action)
+    step.reward, step.gamma, step.lam, step.next_value = t.reward, t.gamma_next, t.lam_next, t.next_value
+
+
 def _move(m: Memory, t: Step, time: int, target: float) -> None:
-    """w += α(G - v(S))∇v(S)"""
-    w, x = m.w, m.history.x_at(time, t.x)
-    w += t.alpha * (target - w @ x) * x
+    """w += α(G - v(S))∇v(S), at the weights as they are by now."""
+    x = t.x.recalled(m.history, time)
+    m.w += t.alpha * (target - m.w @ x) * x
 
 
 @op
@@ -40,7 +47,6 @@ def _unroll(history: Any) -> None:
     cursor.split = cursor.end
 
 
-@op
 def _replay(m: Memory, t: Step) -> None:
     _unroll(m.history)
     for time in range(m.history.cursor[0].oldest, m.history.cursor[0].end):
@@ -48,31 +54,33 @@ def _replay(m: Memory, t: Step) -> None:
         _move(m, t, time, step.base + step.reach * t.next_value)
 
 
-@op
 def _is_due(m: Memory, t: Step, n: float) -> bool:
     return m.history.pending() >= (1 if t.last else n)
 
 
-@op
 def truncated(m: Memory, t: Step) -> None:
     """O(1) a step with no division: steps before `split` are unrolled, and later ones composed as they come."""
-    cursor, later = m.history.cursor[0], m.scalars
+    _remember(m, t)
+    cursor = m.history.cursor[0]
     if cursor.split == cursor.end - 1:
-        later[_BASE], later[_REACH] = 0.0, 1.0
-    later[_BASE] += later[_REACH] * _own_part(m.history.step(cursor.end - 1))
-    later[_REACH] *= t.gamma_next * t.lam_next
+        m.later_base, m.later_reach = 0.0, 1.0
+    m.later_base += m.later_reach * _own_part(m.history.step(cursor.end - 1))
+    m.later_reach *= t.gamma_next * t.lam_next
     while _is_due(m, t, m.p.n):
         if cursor.oldest == cursor.split:
             _unroll(m.history)
-            later[_BASE], later[_REACH] = 0.0, 1.0
+            m.later_base, m.later_reach = 0.0, 1.0
         step = m.history.step(cursor.oldest)
-        _move(m, t, cursor.oldest, step.base + step.reach * (later[_BASE] + later[_REACH] * t.next_value))
+        _move(m, t, cursor.oldest, step.base + step.reach * (m.later_base + m.later_reach * t.next_value))
         cursor.oldest += 1
 
 
-@op
+_TRUNCATED = State(**_HISTORY, later_base=Number(lasts="episode"), later_reach=Number(lasts="episode"))
+
+
 def compound(m: Memory, t: Step) -> None:
-    cursor, shares = m.history.cursor[0], m.workspace
+    _remember(m, t)
+    cursor, shares = m.history.cursor[0], m.shares
     while _is_due(m, t, len(shares)):
         target, rewards, discount, n_step = 0.0, 0.0, 1.0, 0.0
         for n in range(len(shares)):
@@ -85,14 +93,14 @@ def compound(m: Memory, t: Step) -> None:
         cursor.oldest += 1
 
 
-@op
 def offline_frozen(m: Memory, t: Step) -> None:
+    _remember(m, t)
     if t.last:
         _replay(m, t)
 
 
-@op
 def offline_live(m: Memory, t: Step) -> None:
+    _remember(m, t)
     history, end = m.history, m.history.cursor[0].end
     for time in range(history.cursor[0].oldest if t.last else end, end):
         target, reach = 0.0, 1.0
@@ -102,23 +110,22 @@ def offline_live(m: Memory, t: Step) -> None:
             if later == end - 1:
                 target += reach * step.gamma * (m.w @ t.x_next)
             elif step.lam < 1:
-                target += reach * step.gamma * (1 - step.lam) * (m.w @ history.x_at(later + 1, t.x))
+                target += reach * step.gamma * (1 - step.lam) * (m.w @ t.x.recalled(history, later + 1))
             reach *= step.gamma * step.lam
             if reach < 1e-18:  # the rest is below rounding
                 break
         _move(m, t, time, target)
 
 
-@op
 def online(m: Memory, t: Step) -> None:
-    w, first_weights = m.w, m.v
+    _remember(m, t)
     if t.first:
-        first_weights.assign(w)
-    w.assign(first_weights)
+        m.first_weights = m.w
+    m.w = m.first_weights
     _replay(m, t)
 
 
-class NStepTD(Algorithm):
+class NStepTD(Algorithm, stored_as="NStepTD"):
     """n-step TD.
 
         G = R_1 + ... + γ^(n-1) R_n + γ^n V_n;  w += α(G - v(S))∇v(S)
@@ -129,20 +136,21 @@ class NStepTD(Algorithm):
     n: int = 4
 
     traits = _FORWARD
+    state = _TRUNCATED
     rule = staticmethod(truncated)  # with λ = 1
 
 
-class NStepSarsa(NStepTD):
+class NStepSarsa(NStepTD, stored_as="NStepSarsa"):
     """n-step Sarsa: n-step TD on x(S, A).
 
     Sutton and Barto (2018), section 10.2.
     """
 
-    traits = Traits(family="sarsa", traces=0, history=True, networks=True)
+    traits = Traits(family="sarsa", traces=0, networks=True)
     safe_share = 0.2
 
 
-class TruncatedTD(TraceAlgorithm):
+class TruncatedTD(TraceAlgorithm, stored_as="TruncatedTD"):
     """TTD(λ): the λ-return cut off after n steps, applied n steps late.
 
         G_t = R + γ'[(1 - λ')V' + λ'G_(t+1)], with G = V at the horizon
@@ -153,10 +161,11 @@ class TruncatedTD(TraceAlgorithm):
     n: int = 16
 
     traits = _FORWARD
+    state = _TRUNCATED
     rule = staticmethod(truncated)
 
 
-class CompoundTD(Algorithm):
+class CompoundTD(Algorithm, stored_as="CompoundTD"):
     """Any average of n-step returns: `weights[n - 1]` is the share of the n-step one. They sum to 1.
 
         G = Σ weights[n - 1] G_n, applied len(weights) steps late
@@ -179,11 +188,12 @@ class CompoundTD(Algorithm):
         shares = checks.fraction("lam", lam) ** np.arange(checks.count("n", n))[::-1]
         return cls(alpha=alpha, weights=shares / shares.sum())
 
-    def workspace(self, n_weights: int) -> np.ndarray:
-        return checks.array("weights", self.weights, 1)
+    @property
+    def state(self) -> State:  # type: ignore[override]
+        return State(**_HISTORY, shares=Array(make=lambda n_weights: np.array(self.weights), lasts="step"))
 
 
-class OfflineLambdaReturn(TraceAlgorithm):
+class OfflineLambdaReturn(TraceAlgorithm, stored_as="OfflineLambdaReturn"):
     """The off-line λ-return algorithm: every update waits for the episode's end.
 
         G_t = R + γ'[(1 - λ')v(S') + λ'G_(t+1)];  w += α(G_t - v(S_t))∇v(S_t)
@@ -194,7 +204,8 @@ class OfflineLambdaReturn(TraceAlgorithm):
 
     targets: str = "live"
 
-    traits = Traits(traces=0, history=True, networks=True, episodic=True)
+    traits = Traits(traces=0, networks=True, episodic=True)
+    state = _HISTORY
     _rules: ClassVar[dict[str, Rule]] = {"live": offline_live, "frozen": offline_frozen}
 
     def __post_init__(self) -> None:
@@ -206,7 +217,7 @@ class OfflineLambdaReturn(TraceAlgorithm):
         return self._rules[self.targets]
 
 
-class OnlineLambdaReturn(TraceAlgorithm):
+class OnlineLambdaReturn(TraceAlgorithm, stored_as="OnlineLambdaReturn"):
     """The online λ-return algorithm: each step redoes the whole episode so far, at O(steps) a step.
 
         from the episode's first weights, for every t:  w += α(G_(t:now) - v(S_t))∇v(S_t)
@@ -214,5 +225,6 @@ class OnlineLambdaReturn(TraceAlgorithm):
     Sutton and Barto (2018), section 12.4.
     """
 
-    traits = Traits(weights=2, traces=0, history=True, networks=True, episodic=True)
+    traits = Traits(traces=0, networks=True, episodic=True)
+    state = State(**_HISTORY, first_weights=Weights())
     rule = staticmethod(online)

@@ -4,67 +4,49 @@ from typing import Any
 
 from tdlambda.algorithms.base import TraceAlgorithm, Traits
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.memory.declarations import State, Trace
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def _correct(m: Memory, t: Step) -> Any:
     """Advance z and add the gradient correction to w. Returns v·x, the estimate of δz."""
-    w, v, z = m.w, m.v, m.z
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * t.x
-    w -= t.alpha * t.gamma_next * (1 - t.lam_next) * (z @ v) * t.x_next
-    return v @ t.x
+    m.z = t.rho * t.gamma * t.lam * m.z + t.rho * t.x
+    m.w -= t.alpha * t.gamma_next * (1 - t.lam_next) * (m.z @ m.v) * t.x_next
+    return m.v @ t.x
 
 
-@op
 def track(m: Memory, t: Step, estimate: Any) -> None:
-    """v += β[δz - (v·x) x]"""
-    v = m.v
-    v += t.beta * t.delta * m.z
-    v -= t.beta * estimate * t.x
+    m.v += t.beta * (t.delta * m.z - estimate * t.x)
 
 
-@op
 def gtd(m: Memory, t: Step) -> None:
-    w, estimate = m.w, _correct(m, t)
-    w += t.alpha * t.delta * m.z
+    estimate = _correct(m, t)
+    m.w += t.alpha * t.delta * m.z
     track(m, t, estimate)
 
 
-@op
 def gtd2(m: Memory, t: Step) -> None:
-    w, estimate = m.w, _correct(m, t)
-    w += t.alpha * estimate * t.x
+    estimate = _correct(m, t)
+    m.w += t.alpha * estimate * t.x
     track(m, t, estimate)
 
 
-@op
 def tdrc(m: Memory, t: Step) -> None:
-    w, v, estimate = m.w, m.v, _correct(m, t)
-    w += t.alpha * t.delta * m.z
-    v *= 1 - t.beta * m.p.regularisation
+    estimate = _correct(m, t)
+    m.w += t.alpha * t.delta * m.z
+    m.v *= 1 - t.beta * m.p.regularisation
     track(m, t, estimate)
 
 
-@op
 def htd(m: Memory, t: Step) -> None:
-    w, v, z, zb = m.w, m.v, m.z, m.trace(1)
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * t.x
-    zb *= t.gamma * t.lam
-    zb += t.x
-    for_w, for_v = t.alpha * (z @ v - zb @ v), t.beta * (zb @ v)
-    w += t.alpha * t.delta * z
-    w += for_w * t.x
-    w -= for_w * t.gamma_next * t.x_next
-    v += t.beta * t.delta * z
-    v -= for_v * t.x
-    v += for_v * t.gamma_next * t.x_next
+    m.z = t.rho * t.gamma * t.lam * m.z + t.rho * t.x
+    m.zb = t.gamma * t.lam * m.zb + t.x
+    u = t.x - t.gamma_next * t.x_next
+    m.w += t.alpha * (t.delta * m.z + ((m.z - m.zb) @ m.v) * u)
+    m.v += t.beta * (t.delta * m.z - (m.zb @ m.v) * u)
 
 
-class GTD(TraceAlgorithm):
+class GTD(TraceAlgorithm, stored_as="GTD"):
     """GTD(λ), also called TDC(λ).
 
         z = ρ(γλz + x);  w += α[δz - γ'(1 - λ')(z·v) x'];  v += β[δz - (v·x) x]
@@ -79,7 +61,7 @@ class GTD(TraceAlgorithm):
     safe_share = 0.02
 
 
-class GTD2(GTD):
+class GTD2(GTD, stored_as="GTD2"):
     """GTD2(λ), with z and v as in `GTD`.
 
         w += α[(v·x) x - γ'(1 - λ')(z·v) x']
@@ -90,7 +72,7 @@ class GTD2(GTD):
     rule = staticmethod(gtd2)
 
 
-class TDRC(GTD):
+class TDRC(GTD, stored_as="TDRC"):
     """TD with regularised corrections, with z and w as in `GTD`.
 
         v += β[δz - (v·x) x - regularisation·v]
@@ -107,7 +89,7 @@ class TDRC(GTD):
         super().__post_init__()
 
 
-class HTD(GTD):
+class HTD(GTD, stored_as="HTD"):
     """Hybrid TD(λ), which is TD(λ) when on-policy.
 
         z = ρ(γλz + x);  zb = γλ zb + x;  u = x - γ'x'
@@ -116,5 +98,5 @@ class HTD(GTD):
     Sutton and Barto (2018), section 12.11.
     """
 
-    traits = Traits(weights=2, traces=2, rho=True, lanes=True)
+    state = State(zb=Trace())
     rule = staticmethod(htd)

@@ -1,27 +1,17 @@
 """Recursive least-squares TD(λ)."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
-from tdlambda.core.structs import struct
-from tdlambda.core.vectors import Dense, add_scaled
+from tdlambda.memory.declarations import Array, State
+from tdlambda.numerics.arrays import add_scaled
+from tdlambda.rules.arguments import Memory, Step
 
 _MOST_FEATURES = 10_000
-
-
-@struct
-class _Workspace(NamedTuple):
-    inverse: np.ndarray  # A⁻¹
-    gain: np.ndarray  # A⁻¹z
-    row: np.ndarray  # (x - γ'x')ᵀA⁻¹
-
-    def part(self, b: int) -> Any:
-        return _Workspace(self.inverse[b], self.gain[b], self.row[b])
 
 
 @op
@@ -32,22 +22,21 @@ def _add_rows(total: np.ndarray, factor: float, x: Any, matrix: np.ndarray) -> N
         add_scaled(total, 0, factor * value, matrix[i])
 
 
-@op
 def lstd(m: Memory, t: Step) -> None:
-    w, z, (inverse, gain, row) = m.w, m.z, m.workspace
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * t.x
+    """`inverse` is A⁻¹, `gain` is A⁻¹z, and `row` is (x - γ'x')ᵀA⁻¹."""
+    inverse, gain, row = m.inverse, m.work[0], m.work[1]
+    m.z = t.rho * t.gamma * t.lam * m.z + t.rho * t.x
     for i in range(len(gain)):
-        gain[i], row[i] = z @ Dense(inverse[i], 0, 1.0), 0.0
-    _add_rows(row, 1.0, t.x, inverse)
-    _add_rows(row, -t.gamma_next, t.x_next, inverse)
-    scale = 1 / (1 + z @ Dense(row, 0, 1.0))
-    w += scale * t.delta * Dense(gain, 0, 1.0)
+        gain[i], row[i] = m.z @ m.as_vector(inverse[i]), 0.0
+    _add_rows(row, 1.0, t.x.compiled, inverse)
+    _add_rows(row, -t.gamma_next, t.x_next.compiled, inverse)
+    scale = 1 / (1 + m.z @ m.as_vector(row))
+    m.w += scale * t.delta * m.as_vector(gain)
     for i in range(len(gain)):
         add_scaled(inverse[i], 0, -scale * gain[i], row)
 
 
-class LSTD(TraceAlgorithm):
+class LSTD(TraceAlgorithm, stored_as="LSTD"):
     """LSTD(λ): TD(λ)'s fixed point for the data so far, at O(features²) a step and with no step size.
 
         z = ρ(γλz + x);  A += z(x - γ'x')ᵀ;  b += Rz;  w = A⁻¹b
@@ -57,7 +46,7 @@ class LSTD(TraceAlgorithm):
 
     regularisation: float = 1.0
 
-    traits = Traits(rho=True, dense=True)
+    traits = Traits(rho=True)
     rule = staticmethod(lstd)
 
     def __post_init__(self) -> None:
@@ -66,7 +55,13 @@ class LSTD(TraceAlgorithm):
         checks.positive("regularisation", self.regularisation)
         super().__post_init__()
 
-    def workspace(self, n_weights: int) -> _Workspace:
+    @property
+    def state(self) -> State:  # type: ignore[override]
+        return State(inverse=Array(make=self._first_inverse), work=Array(make=lambda n: np.zeros((2, n)), lasts="step"))
+
+    def step_sizes_follow_norm(self) -> bool:
+        return False
+
+    def _first_inverse(self, n_weights: int) -> np.ndarray:
         checks.count("the number of features for LSTD", n_weights, high=_MOST_FEATURES)
-        inverse = np.diag(np.full(n_weights, 1 / self.regularisation))
-        return _Workspace(inverse, np.zeros(n_weights), np.zeros(n_weights))
+        return np.diag(np.full(n_weights, 1 / self.regularisation))

@@ -1,41 +1,26 @@
-"""QRC(λ): gradient corrections for Q(λ) with networks. m.w holds q's weights, and m.v those of h."""
+"""QRC(λ): gradient corrections for Q(λ) with networks. m.w holds q's weights, and m.theta those of h."""
 
 from typing import Any
 
 from tdlambda.algorithms.action_values import watkins_cut
 from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.algorithms.rewards import SCALED
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
-
-_Y = 0
+from tdlambda.memory.declarations import Number, State, Trace, Weights
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def qrc(m: Memory, t: Step) -> None:
-    w, theta, z_w, z_theta, correction = m.w, m.v, m.z, m.trace(1), m.trace(2)
-    x_h = t.x.twin(t.x.row).at(t.action)
-    decay, h = t.gamma * watkins_cut(t), theta @ x_h
-    y = decay * m.scalars[_Y] + h
-    m.scalars[_Y] = y
-
-    z_w *= decay
-    z_w += t.x
-    correction *= 0.0  # gathered apart, so that both gradients are taken before w changes
-    correction += (y - h) * t.x
-    correction -= y * t.gamma_next * t.x_next
-    w += t.alpha * correction
-    w += t.alpha * t.delta * z_w
-
-    z_theta *= decay
-    z_theta += x_h
-    shrink = 1 - t.beta * m.p.regularisation
-    theta -= t.beta * h / shrink * x_h
-    theta *= shrink
-    theta += t.beta * t.delta * z_theta
+    decay = t.gamma * watkins_cut(t)
+    h, of_h = m.theta @ t.x, m.theta.gradient(t.x)
+    m.y = decay * m.y + h
+    m.z = decay * m.z + t.x
+    m.z_theta = decay * m.z_theta + of_h
+    m.w += t.alpha * ((m.y - h) * t.x - m.y * t.gamma_next * t.x_next + t.delta * m.z)
+    m.theta += t.beta * (t.delta * m.z_theta - h * of_h - m.p.regularisation * m.theta)
 
 
-class QRC(TraceAlgorithm):
+class QRC(TraceAlgorithm, stored_as="QRC"):
     """QRC(λ). A second function h estimates δ, with step size β (default α/10). Traces are cut as Watkins's.
 
         zw = γλ zw + ∇q;  zθ = γλ zθ + ∇h;  y = γλy + h
@@ -48,7 +33,10 @@ class QRC(TraceAlgorithm):
     beta: float | None = None
     regularisation: float = 1.0
 
-    traits = Traits(family="expected", weights=2, traces=3, networks=True, streaming=True)
+    traits = Traits(family="expected", networks=True)
+    state = State(theta=Weights(), z_theta=Trace(), y=Number(lasts="episode"))
+    rewards = SCALED
+    streaming = True
     rule = staticmethod(qrc)
     beta_ratio = 0.1
     network_alpha = 1e-4

@@ -3,50 +3,39 @@
 import dataclasses
 from typing import ClassVar
 
-from tdlambda.algorithms.base import Rule, TraceAlgorithm, Traits
+from tdlambda.algorithms.base import CreditingAlgorithm, Rule, Traits
+from tdlambda.algorithms.requirements import Requirement, binary
+from tdlambda.algorithms.rewards import differential
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import AVERAGE_REWARD, Memory, Step
+from tdlambda.features.base import Features
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def accumulating(m: Memory, t: Step) -> None:
-    w, z = m.w, m.z
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * t.x
-    w += t.alpha * t.delta * z
+    gradient = t.rho * t.x
+    m.z = t.rho * t.gamma * t.lam * m.z + gradient
+    m.credit(m.w, t.alpha, t.delta, m.z, gradient)
 
 
-@op
 def replacing(m: Memory, t: Step) -> None:
-    w, z = m.w, m.z
-    z *= t.gamma * t.lam
-    z.replace(t.x, 1.0)
-    w += t.alpha * t.delta * z
+    m.z *= t.gamma * t.lam
+    m.z.replace(t.x, 1.0)
+    m.credit(m.w, t.alpha, t.delta, m.z)
 
 
-@op
 def clearing(m: Memory, t: Step) -> None:
-    for action in range(t.choice):
+    for action in range(t.n_actions):
         m.z.replace(t.x.at(action), 0.0)
     replacing(m, t)
 
 
-@op
 def dutch(m: Memory, t: Step) -> None:
-    w, z = m.w, m.z
-    z *= t.gamma * t.lam
-    z += (1 - t.alpha * (z @ t.x)) * t.x
-    w += t.alpha * t.delta * z
+    m.z *= t.gamma * t.lam
+    m.z += (1 - t.alpha * (m.z @ t.x)) * t.x
+    m.credit(m.w, t.alpha, t.delta, m.z)
 
 
-@op
-def differential(m: Memory, t: Step) -> None:
-    m.scalars[AVERAGE_REWARD] += t.beta * t.delta
-    accumulating(m, t)
-
-
-class TD(TraceAlgorithm):
+class TD(CreditingAlgorithm, stored_as="TD"):
     """TD(λ); with ρ and an accumulating trace, off-policy TD(λ) with control variates.
 
         accumulating  z = ρ(γλz + ∇v)
@@ -72,10 +61,13 @@ class TD(TraceAlgorithm):
     @property
     def traits(self) -> Traits:  # type: ignore[override]
         plain = self.trace == "accumulating"
-        return Traits(rho=plain, networks=plain, binary=self.trace in ("replacing", "clearing"), lanes=True)
+        return Traits(rho=plain, networks=plain, lanes=True)
+
+    def requirement(self, features: Features) -> Requirement:
+        return binary(features, type(self).__name__) if self.trace in ("replacing", "clearing") else Requirement()
 
 
-class Sarsa(TD):
+class Sarsa(TD, stored_as="Sarsa"):
     """Sarsa(λ): TD(λ) on x(S, A). A clearing trace replaces, and zeroes the state's other actions.
 
     Sutton and Barto (2018), section 12.7. With a dutch trace it is not true online Sarsa(λ).
@@ -92,7 +84,7 @@ class Sarsa(TD):
         return super().safe_share if self.trace == "accumulating" else 0.3
 
 
-class DifferentialSarsa(TraceAlgorithm):
+class DifferentialSarsa(CreditingAlgorithm, stored_as="DifferentialSarsa"):
     """Differential Sarsa(λ), for continuing tasks without discounting. It needs λ < 1.
 
         δ = R - R̄ + q(S',A') - q(S,A);  R̄ += βδ;  z = λz + ∇q;  w += αδz
@@ -103,8 +95,9 @@ class DifferentialSarsa(TraceAlgorithm):
     lam: float = 0.5
     beta: float = 0.001
 
-    traits = Traits(family="sarsa", networks=True, differential=True)
-    rule = staticmethod(differential)
+    traits = Traits(family="sarsa", networks=True)
+    rewards = differential()
+    rule = staticmethod(accumulating)
     safe_share = 0.01
 
     def __post_init__(self) -> None:

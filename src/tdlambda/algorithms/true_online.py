@@ -3,59 +3,48 @@
 from typing import Any
 
 from tdlambda.algorithms.base import Algorithm, TraceAlgorithm, Traits
-from tdlambda.algorithms.emphatic import emphasis
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.algorithms.emphatic import FOLLOW_ON, emphasis
+from tdlambda.memory.declarations import State, Trace, Weights
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def _true_online(m: Memory, t: Step, weighting: Any) -> None:
     """z is the equations' e/α. On-policy, ρ and the weighting M are 1."""
-    w, z = m.w, m.z
     drift = t.value - t.old_value
-    z *= t.rho * t.gamma * t.lam
-    z += t.rho * weighting * (1 - t.alpha * (z @ t.x)) * t.x
-    w += t.alpha * (t.delta + drift) * z
-    w -= t.alpha * t.rho * weighting * drift * t.x
+    m.z *= t.rho * t.gamma * t.lam
+    m.z += t.rho * weighting * (1 - t.alpha * (m.z @ t.x)) * t.x
+    m.w += t.alpha * (t.delta + drift) * m.z - t.alpha * t.rho * weighting * drift * t.x
 
 
-@op
 def true_online(m: Memory, t: Step) -> None:
     _true_online(m, t, 1.0)
 
 
-@op
 def true_online_emphatic(m: Memory, t: Step) -> None:
     _true_online(m, t, emphasis(m, t, t.gamma))
 
 
-@op
 def true_online_gradient(m: Memory, t: Step) -> None:
-    w, v, g, k = m.w, m.v, m.trace(1), m.trace(2)
     _true_online(m, t, 1.0)
-    g *= t.rho * t.gamma * t.lam
-    g += t.rho * t.x
-    k *= t.old_rho * t.gamma * t.lam
-    k += t.beta * (1 - k @ t.x) * t.x
-    w -= t.alpha * t.gamma_next * (1 - t.lam_next) * (g @ v) * t.x_next
-    v -= t.beta * (v @ t.x) * t.x
-    v += t.rho * t.delta * k
+    m.g = t.rho * t.gamma * t.lam * m.g + t.rho * t.x
+    m.k *= t.old_rho * t.gamma * t.lam
+    m.k += t.beta * (1 - m.k @ t.x) * t.x
+    m.w -= t.alpha * t.gamma_next * (1 - t.lam_next) * (m.g @ m.v) * t.x_next
+    m.v += -t.beta * (m.v @ t.x) * t.x + t.rho * t.delta * m.k
 
 
-@op
 def dutch_monte_carlo(m: Memory, t: Step) -> None:
-    w, a, z = m.w, m.v, m.z
     if t.first:
-        a.assign(w)
-    z *= t.gamma
-    z += (1 - t.alpha * (z @ t.x)) * t.x
-    a -= t.alpha * (a @ t.x) * t.x
-    a += t.alpha * (t.reward + t.last * t.gamma_next * t.next_value) * z
+        m.a = m.w
+    m.z *= t.gamma
+    m.z += (1 - t.alpha * (m.z @ t.x)) * t.x
+    m.a -= t.alpha * (m.a @ t.x) * t.x
+    m.a += t.alpha * (t.reward + t.last * t.gamma_next * t.next_value) * m.z
     if t.last:
-        w.assign(a)
+        m.w = m.a
 
 
-class TrueOnlineTD(TraceAlgorithm):
+class TrueOnlineTD(TraceAlgorithm, stored_as="TrueOnlineTD"):
     """True online TD(λ), which equals the online λ-return algorithm at the cost of TD(λ).
 
         z = γλz + (1 - αγλ z·x) x
@@ -68,7 +57,7 @@ class TrueOnlineTD(TraceAlgorithm):
     rule = staticmethod(true_online)
 
 
-class TrueOnlineSarsa(TraceAlgorithm):
+class TrueOnlineSarsa(TraceAlgorithm, stored_as="TrueOnlineSarsa"):
     """True online Sarsa(λ): true online TD(λ) on x(S, A).
 
     Sutton and Barto (2018), section 12.7.
@@ -79,7 +68,7 @@ class TrueOnlineSarsa(TraceAlgorithm):
     safe_share = 0.3
 
 
-class TrueOnlineEmphaticTD(TraceAlgorithm):
+class TrueOnlineEmphaticTD(TraceAlgorithm, stored_as="TrueOnlineEmphaticTD"):
     """True online emphatic TD(λ), with M as in `EmphaticTD`.
 
         e = ργλe + ραM(1 - ργλ e·x) x
@@ -89,11 +78,12 @@ class TrueOnlineEmphaticTD(TraceAlgorithm):
     """
 
     traits = Traits(rho=True, interest=True, lanes=True)
+    state = FOLLOW_ON
     rule = staticmethod(true_online_emphatic)
     safe_share = 0.005
 
 
-class TrueOnlineGTD(TraceAlgorithm):
+class TrueOnlineGTD(TraceAlgorithm, stored_as="TrueOnlineGTD"):
     """True online GTD(λ). ρ_ is the previous step's ρ.
 
         e = ργλe + ρα(1 - ργλ e·x) x;  g = ρ(γλg + x);  k = ρ_γλk + β(1 - ρ_γλ k·x) x
@@ -105,12 +95,13 @@ class TrueOnlineGTD(TraceAlgorithm):
 
     beta: float | None = None
 
-    traits = Traits(weights=2, traces=3, rho=True, lanes=True)
+    traits = Traits(weights=2, rho=True, lanes=True)
+    state = State(g=Trace(), k=Trace())
     rule = staticmethod(true_online_gradient)
     safe_share = 0.02
 
 
-class DutchMonteCarlo(Algorithm):
+class DutchMonteCarlo(Algorithm, stored_as="DutchMonteCarlo"):
     """Monte Carlo with its work spread over the episode, and no stored states.
 
         z = γz + (1 - αγ z·x) x;  a += αRz - α(a·x) x;  a = w at the start, w = a at the end
@@ -118,6 +109,7 @@ class DutchMonteCarlo(Algorithm):
     With γ = 1 and one final reward G this is w = a + αGz. Sutton and Barto (2018), section 12.6.
     """
 
-    traits = Traits(weights=2, episodic=True)
+    traits = Traits(episodic=True)
+    state = State(a=Weights())
     rule = staticmethod(dutch_monte_carlo)
     safe_share = 0.02

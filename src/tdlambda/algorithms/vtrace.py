@@ -2,21 +2,17 @@
 
 import math
 
-from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.algorithms.base import CreditingAlgorithm, Traits
 from tdlambda.core import checks
-from tdlambda.core.jit import op
-from tdlambda.core.memory import Memory, Step
+from tdlambda.rules.arguments import Memory, Step
 
 
-@op
 def vtrace(m: Memory, t: Step) -> None:
-    w, z = m.w, m.z
-    z *= t.gamma * t.lam * min(1.0, t.old_rho)
-    z += t.x
-    w += t.alpha * min(m.p.rho_bar, t.rho) * t.delta * z
+    m.z = t.gamma * t.lam * min(1.0, t.old_rho) * m.z + t.x
+    m.credit(m.w, t.alpha, min(m.p.rho_bar, t.rho) * t.delta, m.z)
 
 
-class VTrace(TraceAlgorithm):
+class VTrace(CreditingAlgorithm, stored_as="VTrace"):
     """V-trace(λ). A finite `rho_bar` evaluates a policy between the behaviour and the target.
 
         z = γλ min(1, ρ_) z + ∇v;  w += α min(ρ̄, ρ) δz

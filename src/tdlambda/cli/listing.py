@@ -11,13 +11,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from tdlambda.algorithms import ALGORITHMS
     from tdlambda.figures import FIGURES
+    from tdlambda.optimizers import OPTIMIZERS
     from tdlambda.tasks import TASKS
 
     for heading, predicts in (("Algorithms for prediction", True), ("Algorithms for control", False)):
-        _show(
-            heading,
-            {name: kind for name, kind in ALGORITHMS.items() if (kind().traits.family == "prediction") == predicts},
-        )
+        _show(heading, {name: kind for name, kind in ALGORITHMS.items() if kind().family.acts != predicts})
+    _show("Optimizers (for the methods that take one)", OPTIMIZERS)
     _show("Tasks (or any Gymnasium id)", TASKS)
     print("Figures:", *FIGURES, sep="\n  ")
 

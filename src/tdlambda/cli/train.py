@@ -5,7 +5,7 @@ import ast
 from pathlib import Path
 from typing import Any
 
-_ALGORITHM_FLAGS = {"alpha": float, "beta": float, "lam": float, "trace": str, "n": int}
+_ALGORITHM_FLAGS = {"alpha": float, "beta": float, "lam": float, "trace": str, "n": int, "optimizer": str}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import tdlambda as td
     from tdlambda.algorithms import algorithm_named
-    from tdlambda.learning import defaults, outputs
+    from tdlambda.training import defaults, outputs
 
     task = td.tasks.as_task(args.task)
     own = dict(args.set) | {name: value for name in _ALGORITHM_FLAGS if (value := getattr(args, name)) is not None}
@@ -74,7 +74,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _features(args: argparse.Namespace, task: Any) -> Any:
-    from tdlambda.learning.defaults import tiles_for
     from tdlambda.networks import MLP
 
     if not args.bounds:
@@ -83,7 +82,7 @@ def _features(args: argparse.Namespace, task: Any) -> Any:
         raise ValueError(
             f"--bounds takes a low and a high for each of the {task.spaces.width} dimensions, and no --hidden"
         )
-    return tiles_for(task.spaces, list(zip(args.bounds[::2], args.bounds[1::2], strict=True)))
+    return task.spaces.tiles(list(zip(args.bounds[::2], args.bounds[1::2], strict=True)))
 
 
 def _whole(text: str) -> int:

@@ -1,1 +1,1 @@
-"""Trace memory, compilation and errors: what every other package builds on."""
+"""Checks, errors and settings: plain Python that every other package uses."""

@@ -11,7 +11,7 @@ import numpy as np
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float in [low, high]."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if type(value) is not float and (isinstance(value, bool) or not isinstance(value, numbers.Real)):
         raise TypeError(f"{name} must be a number, got {value!r}")
     if not (low <= float(value) <= high and math.isfinite(value)):
         raise ValueError(f"{name} must be a finite number in [{low:g}, {high:g}], got {value}")
@@ -30,7 +30,7 @@ def positive(name: str, value: Any) -> float:
 
 def count(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
     """`value` as an int in [low, high]."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, got {value!r}")
     if int(value) < low:
         raise ValueError(f"{name} must be at least {low}, got {value}")

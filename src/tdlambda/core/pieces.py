@@ -1,7 +1,10 @@
 """Algorithms, features, tasks and schedules are pieces: frozen, validated settings that can be stored."""
 
 import dataclasses
+import importlib
+import inspect
 import numbers
+import pkgutil
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, dataclass_transform
@@ -9,27 +12,42 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import numpy as np
 
 from tdlambda.core import checks
-from tdlambda.core.user_code import fingerprint
+from tdlambda.core.fingerprint import fingerprint, is_users, plain
 
 _built_in: dict[str, type["Piece"]] = {}
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(dataclasses.field,))
 class Piece:
-    """Every subclass is a frozen dataclass with keyword-only fields."""
+    """Every subclass is a frozen dataclass with keyword-only fields.
+
+    Each of ours that users can make gives `stored_as`: its name in checkpoints and in the keys of sweeps, and the
+    source of its label. That name never changes, so the class's own can.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _setting_names: ClassVar[tuple[str, ...]] = ()
+    _stored_as: ClassVar[str | None] = None
+    # Words in the fingerprint of every user's subclass. They are in stored sweeps' keys, so they never change.
+    _signed: ClassVar[tuple[str, ...]] = ("constants", "create", "label", "replace", "settings")
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, stored_as: str | None = None) -> None:
+        inherited = {name: Any for name in cls._setting_names if _is_value(vars(cls).get(name, property()))}
+        cls.__annotations__ = inherited | inspect.get_annotations(cls)  # or a new default would be ignored
         dataclasses.dataclass(cls, frozen=True, kw_only=True, repr=False, eq=False)
-        if cls.__module__.startswith("tdlambda."):
-            _built_in[cls.__name__] = cls
+        cls._stored_as, cls._setting_names = stored_as, tuple(field.name for field in dataclasses.fields(cls))
+        if stored_as:
+            if stored_as in _built_in or not cls.__module__.startswith("tdlambda."):
+                raise TypeError(
+                    f"stored_as is for tdlambda's own classes, each with a name of its own; got {stored_as}"
+                )
+            _built_in[stored_as] = cls
 
     def __post_init__(self) -> None:
         """Validate the settings."""
 
     def settings(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: getattr(self, name) for name in self._setting_names}
 
     def constants(self) -> dict[str, Any]:
         """What compiled code reads by name; only the numbers get there."""
@@ -38,18 +56,25 @@ class Piece:
     @classmethod
     def label(cls) -> str:
         """The name in the CLI and in sweep files."""
-        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls.__name__).lower()
+        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "-", cls._stored_as or cls.__name__).lower()
 
     @classmethod
     def create(cls, **settings: Any) -> Self:
         """The constructor, with a suggestion for a misspelt setting."""
         for name in settings:
-            checks.choice(f"{cls.__name__} setting", name, (field.name for field in dataclasses.fields(cls)))
+            checks.choice(f"{cls.__name__} setting", name, cls._setting_names)
         return cls(**settings)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed."""
         return self.create(**self.settings() | changes)
+
+    @classmethod
+    def _own_code(cls) -> tuple[Any, ...]:
+        """All that a user's subclass adds, for its fingerprint."""
+        members = {name: getattr(cls, name) for name in dir(cls) if not name.startswith("_")}
+        own = {name: member for name, member in members.items() if is_users(plain(member))}
+        return tuple(member for _, member in sorted(({name: name for name in cls._signed} | own).items()))
 
     def _normalise(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -65,6 +90,26 @@ class Piece:
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+class Default(float):
+    """A value that the user did not choose, so that what suits a task or an optimizer may replace it."""
+
+
+def _is_value(member: Any) -> bool:
+    return not hasattr(member, "__get__")
+
+
+def kinds_in(package: str, base: type) -> dict[str, Any]:
+    """`kinds_of(base)`, once every file of `package` has been read."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+    return kinds_of(base)
+
+
+def kinds_of(base: type) -> dict[str, Any]:
+    """Our subclasses of `base` that give `stored_as`, by their labels."""
+    return dict(sorted((kind.label(), kind) for kind in _built_in.values() if issubclass(kind, base)))
+
+
 def _brief(value: Any) -> str:
     if isinstance(value, np.ndarray):
         return f"<array {value.shape}>"
@@ -78,16 +123,26 @@ def numeric_record(settings: dict[str, Any]) -> np.ndarray:
     return np.array([tuple(numeric.values()) or (0,)], (np.record, fields))
 
 
+def added_later() -> Any:
+    """A setting, None by default, that is described only when it is given. Stored sweeps then keep their keys."""
+    return dataclasses.field(default=None, metadata={"added later": True})
+
+
+def _is_left_out(piece: Piece, name: str) -> bool:
+    return getattr(piece, name) is None and "added later" in piece.__dataclass_fields__[name].metadata
+
+
 def describe(value: Any) -> Any:
     """`value` as JSON data. Users' code appears as its name and a fingerprint only."""
     if isinstance(value, Piece):
-        settings = {name: describe(setting) for name, setting in value.settings().items()}
         kind = type(value)
-        if _built_in.get(kind.__name__) is kind:
-            return {"piece": kind.__name__, **settings}
-        methods = (getattr(kind, name) for name in dir(kind) if not name.startswith("_"))
-        code = fingerprint(tuple(m for m in methods if callable(m)))
-        return {"code": kind.__name__, "fingerprint": code, **settings}
+        settings = {
+            name: describe(setting) for name, setting in value.settings().items() if not _is_left_out(value, name)
+        }
+        if kind._stored_as:
+            return {"piece": kind._stored_as, **settings}
+        ours = [name for base in kind.__mro__ if (name := getattr(base, "_stored_as", None))]
+        return {"code": kind.__name__, "fingerprint": fingerprint((*kind._own_code(), *ours[:1])), **settings}
     if isinstance(value, (np.ndarray, np.generic)):
         return value.tolist()
     if isinstance(value, (tuple, list)):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from tdlambda.compiler.ops import guarded_op
+from tdlambda.compiler.user_code import adopt
 from tdlambda.core import checks
-from tdlambda.core.encoding import MAX_WEIGHTS, Coded, Encoding, Features, coded, dense_view, sparse_view
-from tdlambda.core.jit import guarded_op
-from tdlambda.core.user_code import adopt
-from tdlambda.core.vectors import all_below, all_finite, copy
+from tdlambda.features.base import MAX_WEIGHTS, Coded, Encoding, Features, coded, dense_view, sparse_view
+from tdlambda.numerics.arrays import all_below, all_finite, copy
 
 
-class CustomFeatures(Features):
+class CustomFeatures(Features, stored_as="CustomFeatures"):
     """`encode(obs, out)` turns an array of `inputs` numbers into `n` features.
 
     It fills `out`, which starts as zeros, with the features themselves or, if `active` is given, with that

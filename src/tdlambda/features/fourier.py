@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.encoding import Coded, Encoding, Features, coded, constant, dense_view
-from tdlambda.core.jit import op
-from tdlambda.core.vectors import all_finite
+from tdlambda.features.base import Coded, Encoding, Features, coded, constant, dense_view
+from tdlambda.numerics.arrays import all_finite
 
 _MOST_FEATURES = 10_000_000
 
 
-class Fourier(Features):
+class Fourier(Features, stored_as="Fourier"):
     """cos(π c·s) for every c in {0, ..., order}^dimensions, with s scaled by `bounds` and clipped to [0, 1].
 
     The last dimension's coefficient varies fastest.

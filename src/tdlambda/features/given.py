@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.encoding import MAX_WEIGHTS, Coded, Encoding, Features, coded
-from tdlambda.core.jit import op
-from tdlambda.core.vectors import Dense, Sparse, all_below
+from tdlambda.features.base import MAX_WEIGHTS, Coded, Encoding, Features, coded
+from tdlambda.memory.feature_vectors import Dense, Sparse
+from tdlambda.numerics.arrays import all_below
 
 
 class _Given(Features):
@@ -22,7 +23,7 @@ class _Given(Features):
         return int(self.n)
 
 
-class Vector(_Given):
+class Vector(_Given, stored_as="Vector"):
     """The observation is the feature vector itself, of `n` numbers."""
 
     @property
@@ -33,7 +34,7 @@ class Vector(_Given):
         return Encoding(_accept, _as_vector), coded(self)
 
 
-class Indices(_Given):
+class Indices(_Given, stored_as="Indices"):
     """The observation lists its active binary features, each in range(n). A repeated index counts twice."""
 
     sparse = True
@@ -58,7 +59,7 @@ def _accept(data: Coded, obs: np.ndarray, slot: int) -> bool:
 
 @op
 def _as_vector(data: Coded, obs: np.ndarray, slot: int) -> Dense:
-    return Dense(obs, 0, 1.0)
+    return Dense(obs, 0)
 
 
 @op
@@ -68,4 +69,4 @@ def _in_range(data: Coded, obs: np.ndarray, slot: int) -> bool:
 
 @op
 def _as_indices(data: Coded, obs: np.ndarray, slot: int) -> Sparse:
-    return Sparse(obs, data.block, 0, 1.0)
+    return Sparse(obs, data.block, 0)

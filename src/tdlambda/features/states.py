@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.encoding import MAX_WEIGHTS, Coded, Encoding, StateFeatures, coded, constant, dense_view, sparse_view
-from tdlambda.core.jit import op
-from tdlambda.core.vectors import copy
+from tdlambda.features.base import MAX_WEIGHTS, Coded, Encoding, StateFeatures, coded, constant, dense_view, sparse_view
+from tdlambda.numerics.arrays import copy
 
 
-class OneHot(StateFeatures):
+class OneHot(StateFeatures, stored_as="OneHot"):
     """A table: one feature for each of `n` states, numbered from `start`."""
 
     n: int = field(kw_only=False)
@@ -35,7 +35,7 @@ class OneHot(StateFeatures):
         return Encoding(_one_hot, sparse_view(1)), coded(self, int(self.start), 1)
 
 
-class Aggregation(StateFeatures):
+class Aggregation(StateFeatures, stored_as="Aggregation"):
     """`n` states that share weights: in `groups` runs of neighbours, or by a list of each state's group."""
 
     n: int = field(kw_only=False)
@@ -65,7 +65,7 @@ class Aggregation(StateFeatures):
         return Encoding(_look_up, sparse_view(1)), coded(self, constant(group, np.int64)[:, None], 1)
 
 
-class Table(StateFeatures):
+class Table(StateFeatures, stored_as="Table"):
     """Row s of `matrix` is the feature vector of state s."""
 
     matrix: Any = field(kw_only=False)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.encoding import MAX_WEIGHTS, Coded, Encoding, Features, coded, constant, sparse_view
-from tdlambda.core.jit import op
-from tdlambda.core.random import stream
+from tdlambda.features.base import MAX_WEIGHTS, Coded, Encoding, Features, coded, constant, sparse_view
+from tdlambda.numerics.random import stream
 
 _LARGEST_DIRECT = 2**20
 _LARGEST_TABLE = 50_000_000
 
 
-class Tiles(Features):
+class Tiles(Features, stored_as="Tiles"):
     """`tilings` overlapping grids, each `tiles` across `bounds`, which has one (low, high) a dimension.
 
     Tiling k is shifted by k·(1, 3, 5, ...)/tilings of a tile. An observation past a bound gets the edge tile.

@@ -8,20 +8,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from tdlambda.core.jit import specialise
-from tdlambda.learning import checkpoint
-from tdlambda.learning.state import arrays
+from tdlambda.compiler.kernels import specialise
+from tdlambda.logs import stored
 from tdlambda.logs.cells import as_float, instant, is_number, shown_times
 from tdlambda.logs.columns import find_name
 from tdlambda.logs.horizons import as_horizon
-from tdlambda.logs.loop import Model, new_model, row_loop
+from tdlambda.logs.loop import ForecastModel, new_model, row_loop
 from tdlambda.logs.reading import Log
 from tdlambda.logs.resuming import Overlap
 from tdlambda.logs.scoring import score_table
 from tdlambda.logs.times import Clock
+from tdlambda.storage import checkpoint
 
 DEFAULT_HORIZONS = (4, 16, 64)
-_KIND, _STATE_VERSION = "Forecaster", 1
+_KIND = "Forecaster"
 _MOST_PREDICTIONS, _MOST_PAIRS = 20_000, 4_000_000
 _BATCH_CELLS = 1 << 17  # keeps a batch small, and Ctrl-C prompt
 _CLOCKS = {
@@ -33,7 +33,7 @@ _CLOCKS = {
 }
 
 
-class Batch(NamedTuple):
+class Forecasts(NamedTuple):
     times: np.ndarray  # nanoseconds, or row numbers if the log has no times
     predictions: np.ndarray
     cleaned: np.ndarray  # the targets, with holes and spikes held at the value before
@@ -67,7 +67,7 @@ class Forecaster:
         self.clock: Clock | None = None
         self.counts: Counter[str] = Counter()
         self._spellings: dict[str, Any] = {}
-        self._model: Model
+        self._model: ForecastModel
 
     def update(self, row: Mapping[Any, Any], time: Any = None, *, learn: bool = True) -> dict[str, float]:
         """Take in one row, and return its predictions by name. None, NaN and absent columns are missing values.
@@ -118,10 +118,10 @@ class Forecaster:
     def save(self, path: str | os.PathLike[str]) -> None:
         model = self._started()
         settings = {
-            "version": _STATE_VERSION, "targets": self.targets, "inputs": self.inputs, "clock": self.clock,
+            "version": stored.VERSION, "targets": self.targets, "inputs": self.inputs, "clock": self.clock,
             "horizons": [h.label for h in self.horizons], "spellings": list(self._spellings.items()),
         }  # fmt: skip
-        checkpoint.write(path, _KIND, settings, dict(arrays(model)))
+        checkpoint.write(path, _KIND, settings, stored.model_snapshot(model, self._engines))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -130,16 +130,16 @@ class Forecaster:
         settings = header["settings"]
         if header["kind"] != _KIND:
             raise ValueError(f"{path} holds a {header['kind']}, not the state of a forecast; name another file")
-        if settings["version"] != _STATE_VERSION:
-            raise ValueError(f"{path} has state version {settings['version']}, not {_STATE_VERSION}; start a new one")
+        if settings["version"] > stored.VERSION:
+            raise ValueError(f"{path} has state version {settings['version']}, newer than this tdlambda; upgrade it")
         self = cls(settings["targets"], horizons=settings["horizons"], inputs=settings["inputs"])
         columns = list(dict.fromkeys(settings["inputs"] + settings["targets"]))
         self._begin(columns, columns.index, settings["clock"])
         self._spellings = dict(settings["spellings"])
-        for name, array in arrays(self._model):
-            if name not in saved or (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
-                raise ValueError(f"{path} does not match its own settings; restore it from a copy")
-            array[...] = saved[name]
+        try:
+            stored.restore_model(self._model, self._engines, saved, settings["version"])
+        except (KeyError, ValueError):
+            raise ValueError(f"{path} does not match its own settings; restore it from a copy") from None
         return self
 
     def open(self, source: Any, **reading: Any) -> Log:
@@ -149,7 +149,7 @@ class Forecaster:
         self._spellings |= {name: reading[name] for name in ("time", "time_format") if name in reading}
         return log
 
-    def batches(self, log: Log, *, learn: bool = True) -> Iterator[Batch]:
+    def batches(self, log: Log, *, learn: bool = True) -> Iterator[Forecasts]:
         """The predictions for `log` as its rows come, in constant memory. Its columns are checked at once."""
         if not self.names:
             self._begin(log.columns, log.index, log.clock)
@@ -160,7 +160,7 @@ class Forecaster:
         except ValueError as error:
             raise ValueError(f"this log lacks a column that the earlier rows had: {error}") from None
 
-    def _batches(self, log: Log, places: list[int], learn: bool) -> Iterator[Batch]:
+    def _batches(self, log: Log, places: list[int], learn: bool) -> Iterator[Forecasts]:
         model, size = self._model, max(1, _BATCH_CELLS // (len(self.names) + len(places)))
         overlap = Overlap(model.position[0], model.anchor, self.clock)
         for chunk in log:
@@ -175,11 +175,11 @@ class Forecaster:
         if still := (model.signals["unit"] == 0).sum():
             self.counts["constant or empty columns"] = int(still)
 
-    def _step(self, times: np.ndarray | None, values: np.ndarray, learn: bool) -> Batch:
+    def _step(self, times: np.ndarray | None, values: np.ndarray, learn: bool) -> Forecasts:
         model, rows = self._model, len(values)
         if times is None:
             times = np.arange(1, rows + 1) + model.position["rows"]
-        batch = Batch(np.ascontiguousarray(times), np.empty((rows, len(self.names))), np.empty((rows, self._width)))
+        batch = Forecasts(np.ascontiguousarray(times), np.empty((rows, len(self.names))), np.empty((rows, self._width)))
         self._loop(model, batch.times, np.ascontiguousarray(values), bool(learn), batch.predictions, batch.cleaned)
         return batch
 
@@ -201,7 +201,9 @@ class Forecaster:
                 f"{_MOST_PREDICTIONS:,} predictions and {_MOST_PAIRS:,} for the product. Name fewer targets or inputs"
             )
         places = {name: place for place, name in enumerate(dict.fromkeys(targets + inputs))}
-        model = new_model(len(places), len(targets), [places[name] for name in inputs], self.horizons, calendar)
+        model, self._engines = new_model(
+            len(places), len(targets), [places[name] for name in inputs], self.horizons, calendar
+        )
         table = np.empty((1, 1))
         self._loop = specialise(row_loop, (), model, np.empty(1, np.int64), table, True, table, table)
         self._model, self._width, self.clock = model, len(targets), clock
@@ -215,7 +217,7 @@ class Forecaster:
                 "Give the times as before, or start afresh"
             )
 
-    def _started(self) -> Model:
+    def _started(self) -> ForecastModel:
         if not self.names:
             raise ValueError("this forecaster has seen no rows yet; call update or update_many first")
         return self._model

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.jit import op
 from tdlambda.logs.times import DAY, UNITS
 
 _SPELLINGS = {

@@ -3,68 +3,70 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tdlambda.algorithms import Algorithm
-from tdlambda.algorithms.lstd import lstd
-from tdlambda.algorithms.true_online import true_online
-from tdlambda.core.dense import dense_store
-from tdlambda.core.jit import op, subroutine
-from tdlambda.core.memory import Memory, Step
-from tdlambda.core.vectors import Dense
+from tdlambda.algorithms.lstd import LSTD
+from tdlambda.algorithms.true_online import TrueOnlineTD
+from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.structs import struct
+from tdlambda.engine import divergence
+from tdlambda.engine.assembly import Engine
+from tdlambda.engine.settings import Settings
+from tdlambda.engine.state import LearnerState
+from tdlambda.families.transition import Transition
+from tdlambda.features import Vector
 from tdlambda.logs.records import faded, record
+from tdlambda.memory.feature_vectors import Dense
 
 LAM = 0.9
 EVIDENCE = record("trace agreement variance energy")
+LEAST_SQUARES, TRUE_ONLINE = LSTD(regularisation=30.0), TrueOnlineTD(alpha=1.0)  # each step brings its own α
 
 
-class Learners(NamedTuple):
-    """One learner for each prediction, stacked."""
-
-    store: Any
-    workspace: Any
-    old_values: np.ndarray
-
-
-def stacked(algorithm: Algorithm, features: int, predictions: int) -> Learners:
-    one = algorithm.workspace(features)
-    workspace = one and type(one)(*(np.repeat(array[None], predictions, axis=0) for array in one))
-    return Learners(dense_store(features, 1, 1, (predictions,), False), workspace, np.zeros(predictions))
+def stacked(algorithm: Algorithm, features: int, predictions: int) -> Engine:
+    """One learner for each prediction, in an episode that never ends. One that diverges is simply not heeded."""
+    engine = Engine(Settings(algorithm, Vector(features), 1.0), blocks=predictions, on_divergence=divergence.IGNORE)
+    engine.state.clock["first"], engine.number("lam")[...] = False, LAM
+    return engine
 
 
-class Transition(NamedTuple):
+def compiled(engine: Engine) -> LearnerState:
+    return LearnerState(engine.state.rule, engine.state.clock)
+
+
+@struct
+class Change(NamedTuple):
+    """What a prediction's target did from one row to the next."""
+
     cumulant: float
     gamma: float
     gamma_next: float
     learning: bool
 
 
-def _stepper(rule: Callable[[Memory, Step], None], has_workspace: bool) -> Callable[..., tuple[float, float]]:
-    @subroutine
-    def step(learners: Learners, p: int, before: Any, now: Any, t: Transition, alpha: float) -> tuple[float, float]:
+def _stepper(algorithm: Algorithm) -> Callable[..., tuple[float, float]]:
+    learn = stacked(algorithm, 1, 1).operations.learn
+
+    def step(learners: LearnerState, p: int, before: Any, now: Any, t: Change, alpha: float) -> tuple[float, float]:
         """Learner p learns the step from the features `before` to `now`. Returns its new value of `now`, and δ."""
-        workspace = learners.workspace.part(p) if has_workspace else None
-        m = Memory(learners.store.part(p), None, None, workspace, None)  # type: ignore[arg-type]
-        x, x_next = Dense(before, 0, 1.0), Dense(now, 0, 1.0)
-        value, next_value = m.w @ x, m.w @ x_next
-        delta = t.cumulant + t.gamma_next * next_value - value
+        rule, x_next, delta = learners.rule.part(p), Dense(now, 0), 0.0
+        numbers = rule.numbers()
         if t.learning:
-            seen = Step(
-                x, x_next, 0, t.cumulant, value, next_value, delta, alpha, 0.0, t.gamma, t.gamma_next,
-                LAM, LAM, 1.0, 1.0, 1.0, learners.old_values[p], False, False, None,
-            )  # fmt: skip
-            rule(m, seen)
-        learners.old_values[p] = next_value
-        return m.w @ x_next, delta
+            numbers.alpha, numbers.gamma = alpha, t.gamma
+            transition = Transition(Dense(before, 0), x_next, reward=t.cumulant, gamma_next=t.gamma_next, lam_next=LAM)
+            delta = learn(LearnerState(rule, learners.clock), transition)[2]
+        value = rule.store.value(0, x_next)
+        if not t.learning:
+            numbers.old_value = value
+        return value, delta
 
-    return step
+    return subroutine(step)
 
 
-step_lstd, step_true_online = _stepper(lstd, True), _stepper(true_online, False)
+step_lstd, step_true_online = _stepper(LEAST_SQUARES), _stepper(TRUE_ONLINE)
 
 
 @op
-def screen(evidence: Any, before: Any, now: Any, delta: float, t: Transition, threshold: float) -> float:
+def screen(evidence: Any, before: Any, now: Any, delta: float, t: Change, threshold: float) -> float:
     """Any number of inputs as one feature: the sum of their one-variable fits to δ, where those are significant."""
     total = 0.0
     for j in range(len(now)):

@@ -9,25 +9,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.algorithms.lstd import LSTD
-from tdlambda.algorithms.true_online import TrueOnlineTD
-from tdlambda.core.jit import op, subroutine
-from tdlambda.core.vectors import copy, dot
+from tdlambda.compiler.ops import op, subroutine
+from tdlambda.engine.assembly import Engine
+from tdlambda.engine.state import LearnerState
 from tdlambda.logs.horizons import Horizon, discount
-from tdlambda.logs.learners import EVIDENCE, Learners, Transition, screen, stacked, step_lstd, step_true_online
+from tdlambda.logs.learners import (
+    EVIDENCE,
+    LEAST_SQUARES,
+    TRUE_ONLINE,
+    Change,
+    compiled,
+    screen,
+    stacked,
+    step_lstd,
+    step_true_online,
+)
 from tdlambda.logs.mixing import BLEND, TRACK_RECORD, after_jumps, blend, credibility
 from tdlambda.logs.records import clipped, record, vector
 from tdlambda.logs.resuming import POSITION, advance
 from tdlambda.logs.scoring import SCORE, score_row
 from tdlambda.logs.seasons import ANOMALIES, BINS, PROFILE, WAVES, change_ahead, fill_waves, follow
 from tdlambda.logs.signals import SIGNAL, SPANS, observe, standardised
+from tdlambda.numerics.arrays import copy, dot
 
 _CYCLES = len(BINS)
 _INPUT_SPANS = (1, 3)  # the features of a signal that other targets see
 _LEARNED = len(SPANS) + _CYCLES  # experts: no change, the moving averages, the profiles, then three learners
 _SCREENED = _CYCLES  # a prediction's scales: the change ahead in each profile, then the screened inputs
 _BEFORE, _NOW, _BOUNDED_BEFORE, _BOUNDED_NOW = range(4)
-_REGULARISATION, _STEP_SHARE, _LARGEST_MEAN_SQUARE, _LARGEST_CUMULANT = 30.0, 0.05, 2.0, 5.0
+_STEP_SHARE, _LARGEST_MEAN_SQUARE, _LARGEST_CUMULANT = 0.05, 2.0, 5.0
 _AFFORDABLE_LOSS = 0.03  # of no change's error at a jump, for distrusting a jump that proves real
 
 _HEAD = record(
@@ -36,7 +46,7 @@ _HEAD = record(
 )  # fmt: skip
 
 
-class Model(NamedTuple):
+class ForecastModel(NamedTuple):
     position: np.ndarray
     anchor: np.ndarray
     waves: np.ndarray  # empty without a calendar
@@ -46,16 +56,19 @@ class Model(NamedTuple):
     # The rest have an entry for each prediction.
     heads: np.ndarray
     features: np.ndarray  # own, profiles | waves, 1, screened inputs | inputs; each learner reads one part more
-    small: Learners
-    large: Learners
-    wide: Learners
+    small: LearnerState
+    large: LearnerState
+    wide: LearnerState
     evidence: np.ndarray
     blends: np.ndarray
     records: np.ndarray  # overall, and after jumps
     scores: np.ndarray
 
 
-def new_model(signals: int, targets: int, inputs: Sequence[int], horizons: Sequence[Horizon], calendar: bool) -> Model:
+def new_model(
+    signals: int, targets: int, inputs: Sequence[int], horizons: Sequence[Horizon], calendar: bool
+) -> tuple[ForecastModel, dict[str, Engine]]:
+    """With the engines of its learners, by their stored names."""
     n, others = targets * len(horizons), len(_INPUT_SPANS) * len(inputs)
     small = len(SPANS) + calendar * _CYCLES * (1 + ANOMALIES)
     large = small + calendar * WAVES + 2
@@ -63,18 +76,22 @@ def new_model(signals: int, targets: int, inputs: Sequence[int], horizons: Seque
     heads["target"] = np.arange(n) // len(horizons)
     heads["rows"], heads["duration"] = np.tile([(h.rows, h.duration) for h in horizons], (targets, 1)).T
     blends["weights"][:, 0] = 1
-    least_squares = LSTD(regularisation=_REGULARISATION)
-    return Model(
+    engines = {
+        "small": stacked(LEAST_SQUARES, small, n),
+        "large": stacked(LEAST_SQUARES, large, n),
+        "wide": stacked(TRUE_ONLINE, large + others, n),
+    }
+    return ForecastModel(
         np.zeros(1, POSITION), np.zeros(signals), np.zeros(calendar * WAVES), np.zeros(signals, SIGNAL),
         np.array(inputs, np.int64), np.zeros((targets, calendar * _CYCLES), PROFILE),
         heads, np.zeros((n, 4, large + others)),
-        stacked(least_squares, small, n), stacked(least_squares, large, n), stacked(TrueOnlineTD(), large + others, n),
+        compiled(engines["small"]), compiled(engines["large"]), compiled(engines["wide"]),
         np.zeros((n, others), EVIDENCE), blends, np.zeros((n, 2), TRACK_RECORD), np.zeros(n, SCORE),
-    )  # fmt: skip
+    ), engines  # fmt: skip
 
 
 def row_loop() -> Callable[..., None]:
-    def run(model: Model, times: Any, values: Any, learning: bool, out: Any, cleaned: Any) -> None:
+    def run(model: ForecastModel, times: Any, values: Any, learning: bool, out: Any, cleaned: Any) -> None:
         """Fills `out` [rows, predictions], and `cleaned` [rows, targets] with the values that they start from."""
         position = model.position[0]
         for t in range(len(values)):
@@ -95,11 +112,11 @@ def row_loop() -> Callable[..., None]:
 
 
 @op
-def _predict(model: Model, p: int, learning: bool) -> float:
+def _predict(model: ForecastModel, p: int, learning: bool) -> float:
     head, position, mix = model.heads[p], model.position[0], model.blends[p]
     signal = model.signals[head.target]
     gamma = discount(head.rows, head.duration, position.elapsed)
-    t = Transition(signal.change, head.gamma, gamma, learning)
+    t = Change(signal.change, head.gamma, gamma, learning)
     head.gamma = gamma if learning else 0.0  # no trace reaches back across rows that were not learned
     for k in range(1, len(SPANS)):
         mix.experts[k] = signal.means[k] - signal.level if signal.features[k] else 0.0
@@ -115,7 +132,7 @@ def _predict(model: Model, p: int, learning: bool) -> float:
 
 
 @op
-def _fill_features(model: Model, p: int) -> int:
+def _fill_features(model: ForecastModel, p: int) -> int:
     """All but the screened inputs. Returns how many of the other inputs' features are in use."""
     head, x = model.heads[p], model.features[p, _NOW]
     signal, place = model.signals[head.target], len(SPANS)
@@ -145,11 +162,11 @@ def _fill_features(model: Model, p: int) -> int:
 
 
 @subroutine
-def _consult_learners(model: Model, p: int, raw: Transition, used: int) -> None:
+def _consult_learners(model: ForecastModel, p: int, raw: Change, used: int) -> None:
     head, experts, rows = model.heads[p], model.blends[p].experts, model.features[p]
     signal, before, now = model.signals[head.target], rows[_BEFORE], rows[_NOW]
-    small, large = model.small.store.rows.shape[2], model.large.store.rows.shape[2]
-    t = Transition(raw.cumulant / signal.unit if signal.unit > 0 else 0.0, raw.gamma, raw.gamma_next, raw.learning)
+    small, large = model.small.rule.store.rows.shape[2], model.large.rule.store.rows.shape[2]
+    t = Change(raw.cumulant / signal.unit if signal.unit > 0 else 0.0, raw.gamma, raw.gamma_next, raw.learning)
 
     from_own, delta = step_lstd(model.small, p, before[:small], now[:small], t, 0.0)
     screened = screen(model.evidence[p], before[large:], now[large:], delta, t, 2 * math.log(max(used, 1)) + 4)
@@ -162,7 +179,7 @@ def _consult_learners(model: Model, p: int, raw: Transition, used: int) -> None:
     copy(rows[_BOUNDED_BEFORE], bounded)
     for i in range(len(now)):
         bounded[i] = shrink * now[i]
-    t = Transition(clipped(t.cumulant, -_LARGEST_CUMULANT, _LARGEST_CUMULANT), t.gamma, t.gamma_next, t.learning)
+    t = Change(clipped(t.cumulant, -_LARGEST_CUMULANT, _LARGEST_CUMULANT), t.gamma, t.gamma_next, t.learning)
     from_all, _ = step_true_online(model.wide, p, rows[_BOUNDED_BEFORE], bounded, t, _STEP_SHARE / size)
 
     for k, value in enumerate((from_own, from_calendar, from_all)):

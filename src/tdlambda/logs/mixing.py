@@ -6,10 +6,10 @@ None of it waits for a return U. A trace z = γz + E turns Σ E·U into Σ z·Δ
 import math
 from typing import Any
 
-from tdlambda.core.jit import subroutine
-from tdlambda.core.vectors import dot
-from tdlambda.logs.learners import Transition
+from tdlambda.compiler.ops import subroutine
+from tdlambda.logs.learners import Change
 from tdlambda.logs.records import clipped, faded, record, vector
+from tdlambda.numerics.arrays import dot
 
 EXPERTS = 12  # the first is "no change"
 _MEMORY_ROWS = 3000.0
@@ -24,7 +24,7 @@ TRACK_RECORD = record("before trace agreement variance energy importance jump ro
 
 
 @subroutine
-def blend(b: Any, t: Transition, unit: float) -> float:
+def blend(b: Any, t: Change, unit: float) -> float:
     """Least squares over the simplex, by one trade between the best and the worst expert a row."""
     weights, before, products = b.weights, b.before, b.products
     if t.learning:
@@ -53,13 +53,13 @@ def blend(b: Any, t: Transition, unit: float) -> float:
 
 
 @subroutine
-def _retention(t: Transition) -> float:
+def _retention(t: Change) -> float:
     """A row on which the signal stands still erases nothing."""
     return 1 - 1 / _MEMORY_ROWS if t.cumulant != 0 else 1.0
 
 
 @subroutine
-def credibility(r: Any, forecast: float, t: Transition, importance: float) -> float:
+def credibility(r: Any, forecast: float, t: Change, importance: float) -> float:
     """The share of the forecast that its record bears out, held to 0 at a t-statistic of 1 and let up to 1 at 3."""
     if t.learning:
         keep = _retention(t)
@@ -78,7 +78,7 @@ def credibility(r: Any, forecast: float, t: Transition, importance: float) -> fl
 
 
 @subroutine
-def after_jumps(r: Any, forecast: float, t: Transition, surprise: float, prior: float) -> float:
+def after_jumps(r: Any, forecast: float, t: Change, surprise: float, prior: float) -> float:
     """After a jump, the share of the forecast that earlier jumps bore out. Each jump has about one vote."""
     wary = r.rows_left > 0
     if t.learning:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.dates import ConciseDateFormatter
 
 from tdlambda.logs.cells import shown_times
-from tdlambda.logs.forecaster import Batch, Forecaster
+from tdlambda.logs.forecaster import Forecaster, Forecasts
 from tdlambda.logs.horizons import Horizon, discount
 from tdlambda.logs.scoring import LEGEND, TAIL
 from tdlambda.logs.spill import Spill
@@ -29,7 +29,7 @@ class Outcomes:
         self._shown = min(len(forecaster.names), _MOST_PLOTS)
         self._rows, self._elapsed, self._last = 0, 0.0, np.empty(0, np.int64)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Forecasts) -> None:
         before = self._last if self._rows else batch.times[:1]
         elapsed = np.maximum(np.diff(batch.times, prepend=before), 0).astype(float)
         targets = np.arange(self._shown) // len(self._horizons)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.core.jit import op
+from tdlambda.compiler.ops import op
 
 
 def record(floats: str, **others: Any) -> np.dtype:

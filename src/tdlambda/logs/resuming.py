@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.core.jit import op
-from tdlambda.core.vectors import copy
+from tdlambda.compiler.ops import op
 from tdlambda.logs.records import record
 from tdlambda.logs.times import SECOND, Clock
+from tdlambda.numerics.arrays import copy
 
 _STEP_ROWS = 100.0
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from tdlambda.logs import writing
 from tdlambda.logs.columns import find_name
-from tdlambda.logs.forecaster import DEFAULT_HORIZONS, Batch, Forecaster
+from tdlambda.logs.forecaster import DEFAULT_HORIZONS, Forecaster, Forecasts
 from tdlambda.logs.reading import Log
 from tdlambda.logs.scoring import LEGEND
 
@@ -93,7 +93,7 @@ def run(
     return "\n".join(lines)
 
 
-def _until_stopped(batches: Iterator[Batch], forecaster: Forecaster, state: Path | None) -> Iterator[Batch]:
+def _until_stopped(batches: Iterator[Forecasts], forecaster: Forecaster, state: Path | None) -> Iterator[Forecasts]:
     """Ctrl-C and SIGTERM are how a live stream ends. They take effect between batches, so nothing is half done."""
     stopped, saved_at = False, time.monotonic()
 

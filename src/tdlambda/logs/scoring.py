@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tdlambda.core.jit import op, subroutine
+from tdlambda.compiler.ops import op, subroutine
 from tdlambda.logs.records import faded, record, vector
 
 TAIL = 5

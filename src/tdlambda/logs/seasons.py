@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tdlambda.core.jit import op, subroutine
+from tdlambda.compiler.ops import op, subroutine
 from tdlambda.logs.records import record, vector
 from tdlambda.logs.signals import deviation, standardised
 from tdlambda.logs.times import DAY

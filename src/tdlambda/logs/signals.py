@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tdlambda.core.jit import op, subroutine
+from tdlambda.compiler.ops import op, subroutine
 from tdlambda.logs.records import record, vector
 
 SPANS = (1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0)  # of the moving averages, in rows; the first is the last value

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from tdlambda.core.files import atomic_path
 from tdlambda.logs.cells import shown_times
-from tdlambda.logs.forecaster import Batch
+from tdlambda.logs.forecaster import Forecasts
 from tdlambda.logs.times import UNITS, Clock
 from tdlambda.report.tables import as_text
 
@@ -85,7 +85,7 @@ class CsvWriter:
         csv.writer(header := io.StringIO()).writerow(map(as_text, names))
         file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
 
-    def write(self, batch: Batch) -> None:
+    def write(self, batch: Forecasts) -> None:
         columns = [self._times(batch.times), *(pa.array(values, from_pandas=True) for values in batch.predictions.T)]
         options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
         pyarrow.csv.write_csv(pa.table(columns, names=[""] * len(columns)), text := io.BytesIO(), options)

@@ -1,82 +1,58 @@
-"""A network at one input, in the place of a feature vector.
-
-`w @ x` runs the network with weights w, and `z += a * x` adds the gradient from the latest such run.
-"""
+"""A network at one input, in the place of a feature vector."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.core.dense import Vector
-from tdlambda.core.encoding import SPARE_SLOT
-from tdlambda.core.structs import add_to, dot_of, scaling, struct
-from tdlambda.core.vectors import copy
+from tdlambda.compiler.structs import struct
+from tdlambda.features.base import SPARE_SLOT
+
+_RULES_SLOT = SPARE_SLOT + 1
+SLOTS = _RULES_SLOT + 1
 
 
 @struct
 class Point(NamedTuple):
-    """Its methods are those of `Sparse`. `net` has `forward`, `backward`, and `outputs` for each slot."""
+    """Its methods are those of `Sparse`. Each slot keeps the activations of its latest forward pass.
+
+    `net` has so many `outputs`; `forward(slot, weights, scale, row)`, and then `output(slot, j)`; and `seed(j, share)`
+    for each output, and then `backward(slot, weights, scale, gradient)`, which adds the gradient of that mixture.
+    """
 
     row: np.ndarray
     net: Any
     slot: int
     output: int
-    factor: Any
 
     def at(self, output: int) -> Any:
-        return Point(self.row, self.net, self.slot, output, self.factor)
-
-    def mix(self, shares: np.ndarray) -> Any:
-        return _Blend(self.net, self.slot, shares, 1.0)
+        return Point(self.row, self.net, self.slot, output)
 
     def twin(self, row: np.ndarray) -> Any:
-        return Point(row, self.net, SPARE_SLOT, 0, self.factor)
+        return Point(row, self.net, SPARE_SLOT, 0)
 
-    def evaluate(self, w: Any, out: np.ndarray) -> None:
-        self.net.forward(self.slot, w, self.row)
-        copy(out, self.net.outputs[self.slot][: len(out)])
+    def aside(self) -> Any:
+        """The same point, for a rule to evaluate without disturbing the step's own activations."""
+        return Point(self.row, self.net, _RULES_SLOT, self.output)
 
-    def value_with(self, other: Any, w: Any) -> tuple[float, float]:
-        return w @ self, w @ other
+    def evaluate(self, store: Any, k: int, out: np.ndarray) -> None:
+        self.net.forward(self.slot, store.rows[k], store.scales[k], self.row)
+        for output in range(len(out)):
+            out[output] = self.net.output(self.slot, output)
 
-    def squared_norm(self) -> float:
-        return 1.0
+    def value_in(self, store: Any, k: int) -> Any:
+        self.net.forward(self.slot, store.rows[k], store.scales[k], self.row)
+        return self.net.output(self.slot, self.output)
 
+    def value_with(self, other: Any, store: Any) -> tuple[float, float]:
+        return self.value_in(store, 0), other.value_in(store, 0)
 
-class _Blend(NamedTuple):
-    net: Any
-    slot: int
-    shares: np.ndarray
-    factor: Any
+    def add_gradient(self, store: Any, weights: int, k: int, amount: float) -> None:
+        """To vector k. The slot must have been run with the vector `weights`, or with what that is a copy of."""
+        for output in range(self.net.outputs):
+            self.net.seed(output, amount / store.scales[k] if output == self.output else 0.0)
+        self.net.backward(self.slot, store.rows[weights], store.scales[weights], store.rows[k])
 
-
-@scaling(Point)
-def _scale_point(factor: Any, x: Point) -> Point:
-    return Point(x.row, x.net, x.slot, x.output, factor * x.factor)
-
-
-@scaling(_Blend)
-def _scale_blend(factor: Any, blend: _Blend) -> _Blend:
-    return _Blend(blend.net, blend.slot, blend.shares, factor * blend.factor)
-
-
-@dot_of(Vector, Point)
-def _value(w: Vector, x: Point) -> float:
-    x.net.forward(x.slot, w, x.row)
-    return x.factor * x.net.outputs[x.slot, x.output]
-
-
-@add_to(Vector, Point)
-def _add_gradient(vector: Vector, x: Point) -> Vector:
-    for output in range(len(x.net.seeds)):
-        x.net.seeds[output] = x.factor / vector.multiplier if output == x.output else 0.0
-    x.net.backward(x.slot, vector)
-    return vector
-
-
-@add_to(Vector, _Blend)
-def _add_gradients(vector: Vector, blend: _Blend) -> Vector:
-    for output in range(len(blend.shares)):
-        blend.net.seeds[output] = blend.factor / vector.multiplier * blend.shares[output]
-    blend.net.backward(blend.slot, vector)
-    return vector
+    def add_gradients(self, store: Any, weights: int, k: int, amount: float, shares: np.ndarray) -> None:
+        for output in range(self.net.outputs):
+            self.net.seed(output, amount / store.scales[k] * shares[output])
+        self.net.backward(self.slot, store.rows[weights], store.scales[weights], store.rows[k])

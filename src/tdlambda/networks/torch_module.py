@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdlambda.compiler.structs import struct
 from tdlambda.core import checks
-from tdlambda.core.dense import Vector
-from tdlambda.core.structs import struct
-from tdlambda.core.vectors import add_scaled
-from tdlambda.networks.base import SLOTS, Network
+from tdlambda.networks.base import Network
+from tdlambda.networks.point import SLOTS
+from tdlambda.numerics.arrays import add_scaled
+from tdlambda.numerics.arrays import copy as copy_into
 
 _FORWARD, _BACKWARD = range(2)
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
 
 
-class TorchModule(Network):
+class TorchModule(Network, stored_as="TorchModule"):
     """`module` maps a batch of one observation of `shape` to one value, or to one value an action.
 
     A float64 copy on the CPU, in eval mode, is trained, and `module` is left as it is. Left out, `shape` comes
@@ -83,7 +84,7 @@ class TorchModule(Network):
         autograd.graphs.clear()
         callback = _Callback(autograd)
         callback.autograd = autograd  # type: ignore[attr-defined]
-        return _Bridge(callback, weights, inputs, gradient, values, seeds)
+        return _Bridge(callback, weights, inputs, gradient, values, seeds, outputs)
 
     def raise_pending(self, data: Any) -> None:
         autograd = data.net.callback.autograd
@@ -136,8 +137,6 @@ class _Autograd:
         self.outputs[slot] = self.graphs[slot].detach().numpy()
 
     def backward(self, slot: int) -> None:
-        if slot not in self.graphs:  # after loading a checkpoint
-            self.forward(slot)
         parts = self.torch.autograd.grad(
             self.graphs[slot], self.parameters[slot], self.seeds, retain_graph=True, materialize_grads=True
         )
@@ -150,17 +149,23 @@ class _Bridge(NamedTuple):
     weights: np.ndarray
     inputs: np.ndarray
     gradient: np.ndarray
-    outputs: np.ndarray
+    values: np.ndarray
     seeds: np.ndarray
+    outputs: int
 
-    def forward(self, slot: int, w: Vector, row: np.ndarray) -> None:
-        weights, entries, scale = self.weights[slot], w.entries, w.multiplier
+    def forward(self, slot: int, weights: np.ndarray, scale: float, row: np.ndarray) -> None:
         for i in range(len(weights)):
-            weights[i] = scale * entries[i]
-        for i in range(len(row)):
-            self.inputs[slot, i] = row[i]
+            self.weights[slot, i] = scale * weights[i]
+        copy_into(self.inputs[slot], row)
         self.callback(_FORWARD, slot)
 
-    def backward(self, slot: int, target: Vector) -> None:
+    def output(self, slot: int, j: int) -> Any:
+        return self.values[slot, j]
+
+    def seed(self, j: int, share: float) -> None:
+        self.seeds[j] = share
+
+    def backward(self, slot: int, weights: np.ndarray, scale: float, gradient: np.ndarray) -> None:
+        """The slot's graph has its own copy of the weights."""
         self.callback(_BACKWARD, slot)
-        add_scaled(target.entries, 0, 1.0, self.gradient)
+        add_scaled(gradient, 0, 1.0, self.gradient)

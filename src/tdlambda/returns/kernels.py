@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from tdlambda.core.jit import kernel, op
-from tdlambda.returns.primitives import assume_no_overlap, entry, in_unit_range, rarely
+from tdlambda.compiler.hints import assume_no_overlap, entry, in_unit_range, rarely
+from tdlambda.compiler.kernels import kernel
+from tdlambda.compiler.ops import op
 from tdlambda.returns.rules import ZERO, lambda_return, weigh
 
 

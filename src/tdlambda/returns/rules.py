@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.core.jit import op
+from tdlambda.compiler.ops import op
 
 # Python's 0 and 1 would promote float32 arithmetic to float64; these leave either type as it is.
 ZERO, ONE = np.float32(0), np.float32(1)

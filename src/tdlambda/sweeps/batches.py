@@ -1,21 +1,23 @@
 """Doing one batch of runs, wherever that is, and choosing how many runs make a batch."""
 
 import copy
+import itertools
+import queue
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from tdlambda.compiler.lanes import WIDTH
 from tdlambda.core.errors import CompileError
-from tdlambda.core.lanes import WIDTH
-from tdlambda.learning.experiment import Experiment
-from tdlambda.learning.runner import Watcher
-from tdlambda.learning.side_by_side import company, run_side_by_side
 from tdlambda.sweeps.ledger import Batch
 from tdlambda.sweeps.metrics import WINDOWS, Metric
 from tdlambda.sweeps.plan import Setting
-from tdlambda.tasks import GymTask
+from tdlambda.training.experiment import Experiment
+from tdlambda.training.runner import Watcher
+from tdlambda.training.side_by_side import company, run_side_by_side
+from tdlambda.training.workers import TICK_SECONDS, Workers, result_of
 
 _BATCH_SECONDS = 0.25
 _BATCH_RECORDS = 250_000
@@ -28,7 +30,7 @@ def run_batch(settings: list[Setting], runs: range, metric: Metric, watch: Watch
         Batch(setting.key, runs, np.full(shapes[0], np.nan), np.full(shapes[1], np.nan), {}, {}) for setting in settings
     ]
     experiments = [setting.experiment for setting in settings]
-    parts = [range(run, run + 1) for run in runs] if isinstance(experiments[0].task, GymTask) else [runs]
+    parts = [range(run, run + 1) for run in runs] if experiments[0].task.runs_in_python else [runs]
     while parts:
         part = parts.pop()
         try:
@@ -54,11 +56,30 @@ def run_batch(settings: list[Setting], runs: range, metric: Metric, watch: Watch
 
 
 def _untouched(experiment: Experiment) -> Experiment:
-    """Each run gets its own copy of an environment object, so that none inherits what another did to it."""
-    if isinstance(task := experiment.task, GymTask) and not isinstance(task.env, str):
-        experiment = copy.copy(experiment)
-        experiment.task = task.replace(env=copy.deepcopy(task.env))
+    experiment = copy.copy(experiment)
+    experiment.task = experiment.task.untouched()
     return experiment
+
+
+def run_all(workers: Workers, stretches: Iterable[tuple[Setting, range]], metric: Metric) -> Iterator[Batch | None]:
+    """Batches as they finish, and None now and then while none does."""
+    portions = Portions(metric)
+    waiting, running = portions.cut(stretches), dict[Any, Setting]()
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    while True:
+        for settings, runs in itertools.islice(waiting, max(0, 3 * workers.count() - len(running))):
+            running[future := workers.submit(run_batch, settings, runs, metric)] = settings[0]
+            future.add_done_callback(finished.put)
+        if not running:
+            return
+        try:
+            future = finished.get(timeout=TICK_SECONDS)
+        except queue.Empty:
+            yield None
+            continue
+        batches = result_of(future)
+        portions.learn(running.pop(future), batches[0])
+        yield from batches
 
 
 class Portions:

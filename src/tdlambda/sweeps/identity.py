@@ -10,13 +10,20 @@ import gymnasium
 import numpy as np
 
 from tdlambda.core.pieces import describe
-from tdlambda.learning.experiment import Experiment
 from tdlambda.sweeps.grid import steady_repr
-from tdlambda.tasks import GymTask
+from tdlambda.tasks import Task
+from tdlambda.training.experiment import Experiment
+from tdlambda.training.runner import Budget
 
 OPTIONS = ("features", "epsilon", "gamma", "interest", "weights")
 _LONGEST_TEXT = 2000
 _DEPTH = 5
+
+
+def key_of(description: str, metric: str, budget: Budget, seed: int) -> str:
+    """What stored runs are filed under. The text is part of the folder's format, and follows no name in the code."""
+    limits = f"Budget(episodes={budget.episodes}, steps={budget.steps}, interval={budget.interval})"
+    return hashlib.sha256(f"{description}{metric}{limits}{seed}".encode()).hexdigest()[:16]
 
 
 class Describer:
@@ -33,8 +40,8 @@ class Describer:
     def _text(self, part: Any) -> str:
         if id(part) not in self._known:
             data: Any = float(part) if isinstance(part, int) else describe(part)
-            if isinstance(part, GymTask) and isinstance(part.env, str):
-                data["registered"] = _digest(_contents(gymnasium.registry.get(part.env)))
+            if isinstance(part, Task) and isinstance(data.get("env"), str):
+                data["registered"] = _digest(_contents(part.registration))
             text = json.dumps(data, default=lambda value: _digest(_contents(value)), sort_keys=True)
             self._known[id(part)] = part, text if len(text) <= _LONGEST_TEXT else json.dumps(_digest(text))
         return self._known[id(part)][1]

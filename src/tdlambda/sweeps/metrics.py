@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from tdlambda.core import checks
-from tdlambda.learning.experiment import budget_for
-from tdlambda.learning.records import Records
-from tdlambda.learning.runner import Budget
-from tdlambda.learning.scoring import knows_true_values
-from tdlambda.tasks import TASKS, CartPole, Task
+from tdlambda.tasks import Task
+from tdlambda.training.experiment import budget_for
+from tdlambda.training.records import Records
+from tdlambda.training.runner import Budget
 
 METRICS = ("rms_error", "total_reward", "steps", "reward_per_step", "episodes")
 WINDOWS = ("all", "last-tenth", "last")
@@ -117,7 +116,7 @@ def metric_for(
         raise ValueError("give episodes or steps, not both; the task's max_steps cuts long episodes short")
     budget = [budget_for(task, episodes, steps, interval) for task in tasks][-1]
     budget = dataclasses.replace(budget, interval=_interval(budget.steps, interval))
-    known = all(map(knows_true_values, tasks))
+    known = all(task.knows_true_values for task in tasks)
     name = checks.choice("metric", ("rms_error" if known else "total_reward") if name is None else name, METRICS)
     endless = _agreed({task.continuing and task.max_steps is None for task in tasks}, "whether they have episodes")
     if name == "rms_error" and not known:
@@ -140,13 +139,13 @@ def metric_for(
 
 
 def _ends_in_failure(task: Task, metric: str) -> bool:
-    if type(task) not in TASKS.values():
+    if task.ends_in_failure is None:
         goal, failure = ("lower", "higher") if metric == "steps" else ("higher", "lower")
         raise ValueError(
             f'to compare {metric} on {task.name}, say better = "{goal}" if its episodes end at a goal, '
             f'or better = "{failure}" if they end in failure'
         )
-    return isinstance(task, CartPole)
+    return task.ends_in_failure
 
 
 def _agreed(answers: set[bool], question: str) -> bool:

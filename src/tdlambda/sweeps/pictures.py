@@ -10,13 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from tdlambda.core import checks
 from tdlambda.report.plots import MEASURES, axes_or_new, band, literal
-from tdlambda.sweeps.result import SweepResult
+from tdlambda.sweeps.tables import SweepTables
 
 _SYMBOLS = {"alpha": "α", "lam": "λ", "beta": "β", "beta_ratio": "β/α", "epsilon": "ε", "gamma": "γ"}
 _LEGEND_LINES = 16
 
 
-def measure_name(result: SweepResult) -> str:
+def measure_name(result: SweepTables) -> str:
     metric = result.metric
     name = MEASURES.get(metric.name, metric.name.replace("_", " "))
     if metric.name in ("rms_error", "reward_per_step"):
@@ -25,7 +25,7 @@ def measure_name(result: SweepResult) -> str:
     return f"{name} per {metric.budget.interval:,} steps" if per_interval else f"{name} per episode"
 
 
-def score_name(result: SweepResult) -> str:
+def score_name(result: SweepTables) -> str:
     over = {"all": "over the whole run", "last-tenth": "over the last tenth", "last": "at the end"}
     return f"{measure_name(result)}, {over[result.metric.over]}"
 
@@ -41,7 +41,7 @@ def label_of(values: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def varied(result: SweepResult, settings: Sequence[int]) -> list[str]:
+def varied(result: SweepTables, settings: Sequence[int]) -> list[str]:
     """The parameters that differ among the settings of a method, α first and then λ."""
     table = result.parameters.iloc[list(settings)]
     counts = table.groupby(["algorithm", *result.problem_columns], dropna=False).nunique().max()
@@ -50,7 +50,7 @@ def varied(result: SweepResult, settings: Sequence[int]) -> list[str]:
 
 
 def sensitivity_plot(
-    result: SweepResult, parameter: str | None, by: Any, ax: Axes | None, settings: Sequence[int] | None = None
+    result: SweepTables, parameter: str | None, by: Any, ax: Axes | None, settings: Sequence[int] | None = None
 ) -> Axes:
     """`by` is a column, or a list of them; by default the next one that varies, if there is one method."""
     settings = range(len(result.settings)) if settings is None else settings
@@ -95,7 +95,7 @@ def sensitivity_plot(
     return ax
 
 
-def curves_plot(result: SweepResult, settings: Sequence[int] | None, ax: Axes | None, fresh: bool = False) -> Axes:
+def curves_plot(result: SweepTables, settings: Sequence[int] | None, ax: Axes | None, fresh: bool = False) -> Axes:
     if settings is None:
         settings, fresh = [index for index in result.winners if index is not None], result.fresh is not None
     ax, axis = axes_or_new(ax), result.metric.axis
@@ -112,7 +112,7 @@ def curves_plot(result: SweepResult, settings: Sequence[int] | None, ax: Axes | 
     return ax
 
 
-def differences_plot(result: SweepResult, ax: Axes | None) -> Axes:
+def differences_plot(result: SweepTables, ax: Axes | None) -> Axes:
     table = result.differences
     ax, rows, (mean, low, high) = axes_or_new(ax), np.arange(len(table)), _finite(table)
     labels = [

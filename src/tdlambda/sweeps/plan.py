@@ -1,7 +1,6 @@
 """From grids to a checked list of settings, each with a key that says what it computes."""
 
 import dataclasses
-import hashlib
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,11 +9,11 @@ import numpy as np
 
 from tdlambda.algorithms import ALGORITHMS, Algorithm
 from tdlambda.core import checks
-from tdlambda.learning.experiment import Experiment
 from tdlambda.sweeps.grid import Choice, Grid, build, check_size, choices, combinations, shown
-from tdlambda.sweeps.identity import OPTIONS, Describer
+from tdlambda.sweeps.identity import OPTIONS, Describer, key_of
 from tdlambda.sweeps.metrics import Metric
 from tdlambda.tasks import as_task
+from tdlambda.training.experiment import Experiment
 
 _RESULT_COLUMNS = {"algorithm", "setting", "run", "runs", "score", "diverged", "failed", "mean", "ci_low", "ci_high"}
 
@@ -79,7 +78,7 @@ def settings_for(
                 )
             own |= {key: cell for key, cell in columns.items() if key not in own or isinstance(cell, str)}
             description = describer.experiment(experiment)
-            key = hashlib.sha256(f"{description}{metric.name}{metric.budget}{seed}".encode()).hexdigest()[:16]
+            key = key_of(description, metric.name, metric.budget, seed)
             settings.setdefault((name, key), Setting(experiment, {"algorithm": name, **own}, description, key))
     return list(settings.values())
 

@@ -12,7 +12,7 @@ from tdlambda.report.page import Section, write_page
 from tdlambda.report.plots import literal, new_figure
 from tdlambda.report.tables import as_text, write_csv
 from tdlambda.sweeps import pictures
-from tdlambda.sweeps.result import SweepResult
+from tdlambda.sweeps.tables import SweepTables
 
 _ROWS_ON_PAGE = 2000
 _PICTURES_OF_A_KIND = 12
@@ -21,7 +21,7 @@ _RUNS_AT_ONCE = 200_000
 _SIZE = (9.0, 4.4)
 
 
-def write_report(result: SweepResult, folder: str | os.PathLike[str]) -> None:
+def write_report(result: SweepTables, folder: str | os.PathLike[str]) -> None:
     folder = Path(folder)
     write_csv(result.summary, folder / "summary.csv")
     _write_runs(result, folder / "runs.csv")
@@ -34,7 +34,7 @@ def write_report(result: SweepResult, folder: str | os.PathLike[str]) -> None:
     write_page(folder / "index.html", f"A sweep on {tasks}", list(_sections(result)), overview(result))
 
 
-def _write_runs(result: SweepResult, path: Path) -> None:
+def _write_runs(result: SweepTables, path: Path) -> None:
     """In parts and through Arrow, as there can be millions of rows."""
     settings, stride = range(len(result.settings)), max(1, _RUNS_AT_ONCE // len(result.ledger.runs))
     with atomic_path(path) as draft, draft.open("wb") as file:
@@ -46,7 +46,7 @@ def _write_runs(result: SweepResult, path: Path) -> None:
             pyarrow.csv.write_csv(pyarrow.Table.from_pandas(table, preserve_index=False), file, options)
 
 
-def overview(result: SweepResult) -> str:
+def overview(result: SweepTables) -> str:
     metric = result.metric
     return (
         f"{len(result.settings):,} settings, each run {len(result.ledger.runs):,} times for "
@@ -56,7 +56,7 @@ def overview(result: SweepResult) -> str:
     )
 
 
-def best_lines(result: SweepResult) -> list[str]:
+def best_lines(result: SweepTables) -> list[str]:
     """For the terminal."""
     names = ["algorithm", *result.problem_columns, *pictures.varied(result, range(len(result.settings)))]
     lines = []
@@ -67,7 +67,7 @@ def best_lines(result: SweepResult) -> list[str]:
     return lines + cautions(result)
 
 
-def cautions(result: SweepResult) -> list[str]:
+def cautions(result: SweepTables) -> list[str]:
     notes, diverged = [], result.summary["diverged"]
     if diverged.any():
         notes.append(f"{diverged.sum():,} runs diverged, in {(diverged > 0).sum():,} settings, which rank last.")
@@ -81,7 +81,7 @@ def cautions(result: SweepResult) -> list[str]:
     return notes
 
 
-def _sections(result: SweepResult) -> Iterator[Section]:
+def _sections(result: SweepTables) -> Iterator[Section]:
     if result.failures:
         yield Section("Failed runs", [result.failures, "runs.csv has each error. Sweeping again retries these runs."])
     problems: dict[tuple[Any, ...], list[int]] = {}
@@ -99,7 +99,9 @@ def _sections(result: SweepResult) -> Iterator[Section]:
     )
     yield Section("The best setting of each method", [fairness, *cautions(result)], curves, result.best)
     if result.fresh and (pairs := len(result.differences)):
-        drawn = [result.plot_differences(_axes(1.2 + 0.3 * pairs)).figure] if pairs <= _PAIRS_IN_PICTURE else []
+        drawn = (
+            [pictures.differences_plot(result, _axes(1.2 + 0.3 * pairs)).figure] if pairs <= _PAIRS_IN_PICTURE else []
+        )
         about = "The first method's score less the second's, run for run on the same fresh seeds."
         yield Section("Differences between methods", [about], drawn, result.differences.head(_ROWS_ON_PAGE))
     if drawn := list(_sensitivities(result)):
@@ -108,7 +110,7 @@ def _sections(result: SweepResult) -> Iterator[Section]:
     yield Section("Every setting", more, table=result.summary.head(_ROWS_ON_PAGE).reset_index(names="setting"))
 
 
-def _sensitivities(result: SweepResult) -> Iterator[Any]:
+def _sensitivities(result: SweepTables) -> Iterator[Any]:
     everything = pictures.varied(result, range(len(result.settings)))
     for parameter in everything if len(result.methods) > 1 else everything[1:]:
         yield pictures.sensitivity_plot(result, parameter, [], _axes()).figure

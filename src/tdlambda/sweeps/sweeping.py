@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from tdlambda.core import checks
-from tdlambda.learning.training import cores
+from tdlambda.sweeps.batches import run_all
 from tdlambda.sweeps.identity import OPTIONS
 from tdlambda.sweeps.ledger import FRESH, Ledger
 from tdlambda.sweeps.metrics import metric_for
 from tdlambda.sweeps.plan import settings_for, task_choices
 from tdlambda.sweeps.result import SweepResult
-from tdlambda.sweeps.workers import Workers, workers_for
+from tdlambda.training.workers import Workers, cores, workers_for
 
 if TYPE_CHECKING:
     from tdlambda.sweeps.folder import Folder
@@ -74,7 +74,8 @@ def sweep(
         raise ValueError(f"the curves have over {_MAX_POINTS_IN_MEMORY:,} points, too many for memory; give out=")
 
     result = SweepResult(settings, Ledger(settings, range(runs), measure, keep_curves=not folder), folder)
-    with workers_for(settings, jobs, scheduler) as workers, _reporter(progress) as report:
+    experiments = [setting.experiment for setting in settings]
+    with workers_for(experiments, jobs, scheduler) as workers, _reporter(progress) as report:
         _complete(result.ledger, part, workers, folder, report)
         if folder and shard:
             folder.fill(result.ledger)
@@ -109,7 +110,7 @@ def _complete(
         folder.claim()
     report(0, sum(len(runs) for _, runs in stretches))
     try:
-        for batch in workers.run(stretches, ledger.metric):
+        for batch in run_all(workers, stretches, ledger.metric):
             if folder:
                 folder.add(batch)
             if batch:

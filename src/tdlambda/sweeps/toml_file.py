@@ -9,9 +9,9 @@ from typing import Any
 
 import tdlambda.features
 from tdlambda.core import checks
-from tdlambda.learning.defaults import linear_features
-from tdlambda.learning.exploration import Schedule
+from tdlambda.families.exploration import Schedule
 from tdlambda.networks import MLP
+from tdlambda.optimizers import OPTIMIZERS
 from tdlambda.sweeps.grid import Grid, linear_range, log_range
 from tdlambda.sweeps.identity import OPTIONS
 from tdlambda.sweeps.plan import task_choices
@@ -83,12 +83,19 @@ class _Reader:
         if any(other.spaces != task.spaces for other in others):
             raise ValueError(f"the tasks differ in their observations; give {name} its {wanted.pop()}")
         if "bounds" in wanted:
-            default = linear_features(task)
+            default = task.linear_features()
             if type(default) is kind:
                 return Grid(default, **settings)
             return Grid(kind(getattr(default, "bounds", task.spaces.bounds)), **settings)
         size = len(task.spaces.states) if task.spaces.states and name != "vector" else task.spaces.width
         return Grid(kind, **dict.fromkeys(wanted, size), **settings)
+
+    def _optimizer(self, entry: Any) -> Any:
+        name, settings = _named("optimizer", entry)
+        own = self._own(name)
+        if own is None and not settings:
+            return name
+        return Grid(own or OPTIMIZERS[checks.choice("optimizer", name, OPTIMIZERS)], **self.settings(settings))
 
     def _values(self, name: str, value: Any) -> Any:
         if name in _DEPTHS and _depth(value) <= _DEPTHS[name]:
@@ -98,6 +105,8 @@ class _Reader:
             return [item for entry in entries for item in (entry if isinstance(entry, list) else [entry])]
         if name == "features":
             return self._features(value)
+        if name == "optimizer":
+            return self._optimizer(value)
         if not isinstance(value, dict):
             return value
         if name == "epsilon" and value.keys() & {"start", "end"}:

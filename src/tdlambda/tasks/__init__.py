@@ -6,21 +6,25 @@ from typing import Any
 import gymnasium
 
 from tdlambda.core import checks
-from tdlambda.tasks.access_control import AccessControl
-from tdlambda.tasks.base import Task
-from tdlambda.tasks.cart_pole import CartPole
-from tdlambda.tasks.chains import Boyan, RandomWalk, RandomWalk1000
-from tdlambda.tasks.counterexamples import Baird, Collision, Yu
-from tdlambda.tasks.finite import FiniteTask
-from tdlambda.tasks.gridworld import Gridworld
-from tdlambda.tasks.gym_task import GymTask
-from tdlambda.tasks.mountain_car import MountainCar
-from tdlambda.tasks.puddle_world import PuddleWorld
-from tdlambda.tasks.simulation import CustomTask
+from tdlambda.core.pieces import kinds_of
+from tdlambda.tasks.access_control import AccessControl as AccessControl
+from tdlambda.tasks.base import Task as Task
+from tdlambda.tasks.cart_pole import CartPole as CartPole
+from tdlambda.tasks.chains import Boyan as Boyan
+from tdlambda.tasks.chains import RandomWalk as RandomWalk
+from tdlambda.tasks.chains import RandomWalk1000 as RandomWalk1000
+from tdlambda.tasks.counterexamples import Baird as Baird
+from tdlambda.tasks.counterexamples import Collision as Collision
+from tdlambda.tasks.counterexamples import Yu as Yu
+from tdlambda.tasks.finite import FiniteTask as FiniteTask
+from tdlambda.tasks.gridworld import Gridworld as Gridworld
+from tdlambda.tasks.gym_task import GymTask as GymTask
+from tdlambda.tasks.mountain_car import MountainCar as MountainCar
+from tdlambda.tasks.puddle_world import PuddleWorld as PuddleWorld
+from tdlambda.tasks.simulation import CustomTask as CustomTask
 
-_PREDICTION = (RandomWalk, RandomWalk1000, Boyan, Baird, Yu, Collision)
-_CONTROL = (MountainCar, CartPole, PuddleWorld, Gridworld, AccessControl)
-TASKS: dict[str, type[Task]] = {kind.label(): kind for kind in (*_PREDICTION, *_CONTROL)}
+_OF_USERS = (CustomTask, FiniteTask, GymTask)  # which have no name, since they are made from the user's own parts
+TASKS: dict[str, type[Task]] = {name: kind for name, kind in kinds_of(Task).items() if kind not in _OF_USERS}
 
 
 def as_task(task: Any) -> Task:
@@ -43,24 +47,3 @@ def as_task(task: Any) -> Task:
 def _built_in(name: str) -> Task:
     """One instance a name, so that its tables are built once."""
     return TASKS[name]()
-
-
-__all__ = [
-    "TASKS",
-    "AccessControl",
-    "Baird",
-    "Boyan",
-    "CartPole",
-    "Collision",
-    "CustomTask",
-    "FiniteTask",
-    "Gridworld",
-    "GymTask",
-    "MountainCar",
-    "PuddleWorld",
-    "RandomWalk",
-    "RandomWalk1000",
-    "Task",
-    "Yu",
-    "as_task",
-]

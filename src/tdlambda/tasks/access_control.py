@@ -11,7 +11,7 @@ from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model, Outcome
 
 
-class AccessControl(Finite):
+class AccessControl(Finite, stored_as="AccessControl"):
     """Accept or reject customers who pay 1, 2, 4 or 8. The state is 4·(free servers) + log2(payment)."""
 
     servers: int = 10
@@ -20,6 +20,7 @@ class AccessControl(Finite):
 
     continuing = True
     moves = ("reject", "accept")
+    epsilon = 0.1
 
     def __post_init__(self) -> None:
         checks.count("servers", self.servers, high=200)

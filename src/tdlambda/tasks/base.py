@@ -2,10 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from tdlambda.core import checks
-from tdlambda.core.pieces import Piece
+from tdlambda.core.pieces import Piece, describe
+from tdlambda.features import OneHot, Tiles
+from tdlambda.features.base import Features
 
 Bounds = tuple[tuple[float, float], ...]
 
@@ -36,6 +40,35 @@ class Spaces:
     def controlled(self) -> bool:
         return bool(self.actions or self.action_bounds)
 
+    def tiles(self, bounds: Any = None) -> Tiles:
+        """The one rule for any task: the more continuous dimensions, the more and coarser the tilings."""
+        continuous = self.width - len(self.categories)
+        tilings, tiles = (
+            (1, 1) if not continuous else (8, 8) if continuous <= 2 else (16, 4) if continuous <= 4 else (16, 3)
+        )
+        across = tuple(self.categories.get(d, tiles) for d in range(self.width)) if self.categories else tiles
+        bounds = self.bounds if bounds is None else bounds
+        return Tiles(bounds, tilings=tilings, tiles=across, categorical=tuple(self.categories))
+
+
+class Driver:
+    """Calls the episode loop. A task that is stepped from Python has one of its own, which does that in between."""
+
+    def drive(self, loop: Callable[..., Any], arguments: tuple[Any, ...], events: int) -> int:
+        """Take up to `events` resets and steps, and return the loop's status."""
+        return int(loop(*arguments, events)[0])
+
+    def notes(self) -> dict[str, np.ndarray]:
+        """What a checkpoint needs, besides the observation, to find the task's state again."""
+        return {}
+
+    def replay(self, notes: dict[str, np.ndarray]) -> bool:
+        """Find that state again. False if the episode cannot go on."""
+        return True
+
+    def close(self) -> None:
+        pass
+
 
 class Task(Piece):
     """`gamma` is the default discount, and an episode is truncated after `max_steps`."""
@@ -46,6 +79,14 @@ class Task(Piece):
     continuing: ClassVar[bool] = False
     axes: ClassVar[tuple[str, ...]] = ()  # names for pictures
     moves: ClassVar[tuple[str, ...]] = ()
+    runs_in_python: ClassVar[bool] = False  # so its runs go one at a time, and more cores need processes
+    ends_in_failure: ClassVar[bool | None] = False  # whether long episodes are the good ones; None if not known
+    ordered_states: ClassVar[bool] = False  # they lie on a line; otherwise their numbers are only labels
+    random_features: ClassVar[bool] = False  # each run draws its own
+    # The settings of its published experiments, where it has them.
+    first_weights: ClassVar[Any] = None
+    lam: ClassVar[Any] = None  # a λ for each state
+    epsilon: ClassVar[float | None] = None  # for linear features
 
     def __post_init__(self) -> None:
         self._normalise("gamma", checks.signal("gamma", self.gamma))
@@ -60,5 +101,43 @@ class Task(Piece):
     def spaces(self) -> Spaces:
         raise NotImplementedError
 
+    @property
+    def off_policy(self) -> bool:
+        return False
+
+    @property
+    def knows_true_values(self) -> bool:
+        return False
+
+    @property
+    def grid(self) -> tuple[tuple[int, int], dict[str, tuple[int, int]]] | None:
+        """If its states are the cells of a grid: the rows and columns, and the cells to mark in a picture."""
+        return None
+
+    @property
+    def registration(self) -> Any:
+        """Its entry in Gymnasium's registry, if it is made from one."""
+        return None
+
+    def truth(self, gamma: Any) -> np.ndarray:
+        """If it `knows_true_values`: for each state, its value and its weight in the error."""
+        raise NotImplementedError
+
+    def linear_features(self, seed: int = 0, run: int = 0) -> Features:
+        """Its default features, for a method that is not a streaming one."""
+        states = self.spaces.states
+        return OneHot(len(states), start=states[0]) if states else self.spaces.tiles()
+
+    def identity(self) -> Any:
+        """JSON data by which a checkpoint knows the task that it stopped on."""
+        return describe(self)
+
+    def untouched(self) -> Self:
+        """The task for one run, which nothing that other runs did can have changed."""
+        return self
+
     def compile(self) -> tuple[Dynamics, Any]:
         raise NotImplementedError
+
+    def driver(self, data: Any, run: Any) -> Driver:
+        return Driver()

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from tdlambda.core.jit import op
+from tdlambda.compiler.ops import op
+from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
 from tdlambda.tasks.simulation import Simulation
 
@@ -29,7 +30,7 @@ def _step(state: Any, action: int, rng: Any) -> tuple[Any, float, bool]:
     return state, 1.0, abs(position) > 2.4 or abs(angle) > _FALLEN
 
 
-class CartPole(Simulation):
+class CartPole(Simulation, stored_as="CartPole"):
     """Balance a pole on a cart, for a reward of 1 a step, with no time limit."""
 
     gamma: Any = 0.99
@@ -37,3 +38,11 @@ class CartPole(Simulation):
     reset, step = staticmethod(_reset), staticmethod(_step)
     spaces = Spaces(bounds=((-4.8, 4.8), (-20.0, 20.0), (-0.42, 0.42), (-20.0, 20.0)), actions=range(2))
     axes, moves = ("position", "velocity", "angle", "spin"), ("left", "right")
+    epsilon = 0.1
+    ends_in_failure = True
+
+    def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
+        return _TILES
+
+
+_TILES = Tiles([(-4.8, 4.8), (-3, 3), (-0.25, 0.25), (-3, 3)], tilings=2, tiles=4)

@@ -5,17 +5,19 @@ from typing import Any
 import numpy as np
 
 from tdlambda.core import checks
+from tdlambda.features import Aggregation
+from tdlambda.features.base import Features
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import MAX_STATES, Model
 
 
-class RandomWalk(Finite):
+class RandomWalk(Finite, stored_as="RandomWalk"):
     """From the middle of `states`, jump up to `reach` either way; leaving on the left pays -1, on the right +1."""
 
     states: int = 19
     reach: int = 1
 
-    uniform_error = True
+    uniform_error = ordered_states = True
 
     def __post_init__(self) -> None:
         checks.count("reach", self.reach, high=checks.count("states", self.states, high=MAX_STATES))
@@ -32,7 +34,7 @@ class RandomWalk(Finite):
         return Model.tabulate(outcomes, 1, np.arange(self.states) == (self.states - 1) // 2)
 
 
-class RandomWalk1000(RandomWalk):
+class RandomWalk1000(RandomWalk, stored_as="RandomWalk1000"):
     """The random walk over 1000 states, with jumps of up to 100."""
 
     states: int = 1000
@@ -44,8 +46,11 @@ class RandomWalk1000(RandomWalk):
     def label(cls) -> str:
         return "random-walk-1000"
 
+    def linear_features(self, seed: int = 0, run: int = 0) -> Features:
+        return Aggregation(self.states, min(10, self.states))
 
-class Boyan(Finite):
+
+class Boyan(Finite, stored_as="Boyan"):
     """Boyan's chain: count down from 12 by one or two. Four features represent its values exactly."""
 
     uniform_error = True

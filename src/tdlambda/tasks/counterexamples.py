@@ -8,7 +8,7 @@ from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model
 
 
-class Baird(Finite):
+class Baird(Finite, stored_as="Baird"):
     """Baird's counterexample: off-policy TD diverges although the true values, all 0, can be represented."""
 
     gamma: Any = 0.99
@@ -27,7 +27,7 @@ class Baird(Finite):
         return np.c_[np.diag([2] * 6 + [1]), [1] * 6 + [2]]
 
 
-class Yu(Finite):
+class Yu(Finite, stored_as="Yu"):
     """Yu's counterexample: on-policy TD(λ) diverges when λ is 0 in one state and 1 in the other."""
 
     gamma: Any = 0.95
@@ -43,7 +43,7 @@ class Yu(Finite):
         return np.array([[3, 1], [1, 1]])
 
 
-class Collision(Finite):
+class Collision(Finite, stored_as="Collision"):
     """Collision (Ghiassian and Sutton, 2021): predict the crash of driving on, from a driver who turns away."""
 
     gamma: Any = 0.9

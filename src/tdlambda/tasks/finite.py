@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.encoding import constant
-from tdlambda.core.jit import op
+from tdlambda.features import Table
+from tdlambda.features.base import Features, constant
 from tdlambda.tasks.base import Dynamics, Spaces, Task
 from tdlambda.tasks.markov import MAX_STATES, Model, Outcome
 
@@ -22,9 +23,6 @@ class Finite(Task):
     """A task with numbered states, whose subclasses give `_tabulate`."""
 
     uniform_error: ClassVar[bool] = False  # otherwise states count by the time spent in them
-    first_weights: ClassVar[Any] = None
-    lam: ClassVar[Any] = None  # a λ for each state, if that is part of the task
-    random_features: ClassVar[bool] = False  # each run draws its own
 
     def _tabulate(self) -> Model:
         raise NotImplementedError
@@ -41,6 +39,27 @@ class Finite(Task):
     def spaces(self) -> Spaces:
         states, actions, _ = self.model.probability.shape
         return Spaces(states=range(states), actions=range(actions) if self.model.target is None else None)
+
+    @property
+    def off_policy(self) -> bool:
+        return self.model.off_policy
+
+    @property
+    def knows_true_values(self) -> bool:
+        return not self.spaces.controlled
+
+    def truth(self, gamma: Any) -> np.ndarray:
+        n = len(self.model.start)
+        table = [gamma(np.array([state], float)) for state in range(n)] if callable(gamma) else gamma
+        truth = np.empty((n, 2))
+        truth[:, 0] = self.model.values(np.full(n, table if np.ndim(table) == 0 else table[:n], float))
+        truth[:, 1] = 1 / n if self.uniform_error else self.model.visits
+        return truth
+
+    def linear_features(self, seed: int = 0, run: int = 0) -> Features:
+        rng: Any = np.random.default_rng((seed, run)) if self.random_features else None
+        matrix = self.feature_matrix(rng)
+        return super().linear_features() if matrix is None else Table(matrix)
 
     def compile(self) -> tuple[Dynamics, Any]:
         return Dynamics(_reset, _step), self._tables
@@ -103,7 +122,7 @@ def _step(tables: Any, rng: Any, obs: np.ndarray, action: np.ndarray, out: np.nd
     return outcome.reward, outcome.terminated, False, outcome.rho
 
 
-class FiniteTask(Finite):
+class FiniteTask(Finite, stored_as="FiniteTask"):
     """Your own matrices: `transitions[s, a, s']`, and `rewards[s, a]` or `rewards[s, a, s']`.
 
     Without the action axis, or with a `target` policy [s, a], it is a prediction task; `behaviour` makes it
@@ -119,6 +138,8 @@ class FiniteTask(Finite):
     behaviour: Any = None
     features: Any = None
     gamma: Any = 0.99
+
+    ends_in_failure = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

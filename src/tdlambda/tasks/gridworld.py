@@ -9,7 +9,7 @@ from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model
 
 
-class Gridworld(Finite):
+class Gridworld(Finite, stored_as="Gridworld"):
     """Walk from `start` to `goal`, which pays 1.
 
     A cell is (column, row from the top), and its state is row·width + column.
@@ -24,6 +24,7 @@ class Gridworld(Finite):
 
     moves = ("up", "right", "down", "left")
     steps = ((0, -1), (1, 0), (0, 1), (-1, 0))
+    epsilon = 0.1
 
     def __post_init__(self) -> None:
         last_column, last_row = checks.count("width", self.width) - 1, checks.count("height", self.height) - 1
@@ -35,6 +36,10 @@ class Gridworld(Finite):
             )
             self._normalise(name, cell)
         super().__post_init__()
+
+    @property
+    def grid(self) -> tuple[tuple[int, int], dict[str, tuple[int, int]]]:
+        return (self.height, self.width), {"S": self.start, "G": self.goal}
 
     def state(self, column: int, row: int) -> int:
         return min(max(row, 0), self.height - 1) * self.width + min(max(column, 0), self.width - 1)

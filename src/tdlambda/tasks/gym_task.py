@@ -1,28 +1,33 @@
 """A Gymnasium environment as a task. Python steps it, and posts each result for the compiled loop to read."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import field
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from tdlambda.core import checks
-from tdlambda.core.jit import op
+from tdlambda.compiler.ops import op
+from tdlambda.core import checks, nested
 from tdlambda.tasks.base import Dynamics, Spaces, Task
+from tdlambda.tasks.gym_driver import GymDriver
 
 # The ranges that matter, where a space's own are infinite.
 _KNOWN_BOUNDS = {"CartPole": ((-2.4, 2.4), (-3.0, 3.0), (-0.21, 0.21), (-3.5, 3.5))}
 
 
-class GymTask(Task):
+class GymTask(Task, stored_as="GymTask"):
     """`env` is an environment, or an id to make one from with `options`."""
 
     env: Any = field(kw_only=False)
     options: dict[str, Any] = field(default_factory=dict)
     gamma: Any = 0.99
+
+    runs_in_python = True
+    ends_in_failure = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,7 +73,7 @@ class GymTask(Task):
             raise TypeError(f"the action space must be Discrete or Box, got {actions}")
         if isinstance(observations, spaces.Discrete):
             return Spaces(states=_numbers(observations), **acting)
-        dimensions = list(_dimensions(observations))
+        dimensions = [dimension for _, leaf in nested.leaves(observations) for dimension in _dimensions(leaf)]
         bounds = tuple((low, high if high > low else low + 1) for low, high, _ in dimensions)
         known = _KNOWN_BOUNDS.get(spec and spec.name, ())
         return Spaces(
@@ -77,6 +82,19 @@ class GymTask(Task):
             categories={d: round(high - low) for d, (low, high, discrete) in enumerate(dimensions) if discrete},
             **acting,
         )
+
+    @property
+    def registration(self) -> Any:
+        return gymnasium.registry.get(self.env) if isinstance(self.env, str) else None
+
+    def identity(self) -> Any:
+        return self.name
+
+    def untouched(self) -> Self:
+        return self if isinstance(self.env, str) else self.replace(env=copy.deepcopy(self.env))
+
+    def driver(self, data: Any, run: Any) -> GymDriver:
+        return GymDriver(self, data, run)
 
     def compile(self) -> tuple[Dynamics, Any]:
         """The mailbox holds the reward, the two flags, and then the observation."""
@@ -102,9 +120,6 @@ def _dimensions(space: Any) -> Iterator[tuple[float, float, bool]]:
         counts = np.full(space.shape, 2) if isinstance(space, spaces.MultiBinary) else getattr(space, "nvec", None)
         for start, n in np.broadcast(getattr(space, "start", 0), space.n if counts is None else counts):  # type: ignore[union-attr]
             yield start - 0.5, start + n - 0.5, True
-    elif isinstance(space, (spaces.Tuple, spaces.Dict)):
-        for part in space if isinstance(space, spaces.Tuple) else (space[key] for key in sorted(space.keys())):
-            yield from _dimensions(part)
     else:
         raise TypeError(f"observations must be Box, Discrete, MultiDiscrete, MultiBinary, Tuple or Dict, got {space}")
 

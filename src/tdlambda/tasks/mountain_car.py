@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.jit import op
+from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
 from tdlambda.tasks.simulation import Simulation
 
@@ -24,7 +25,7 @@ def _step(state: Any, action: int, rng: Any, p: Any) -> tuple[Any, float, bool]:
     return (position, velocity), p.last_reward if position == 0.5 else -1.0, position == 0.5
 
 
-class MountainCar(Simulation):
+class MountainCar(Simulation, stored_as="MountainCar"):
     """Rock an underpowered car up a hill, at a cost of 1 a step."""
 
     last_reward: float = -1.0
@@ -33,7 +34,14 @@ class MountainCar(Simulation):
     reset, step = staticmethod(_reset), staticmethod(_step)
     spaces = Spaces(bounds=((-1.2, 0.5), (-0.07, 0.07)), actions=range(3))
     axes, moves = ("position", "velocity"), ("reverse", "coast", "forward")
+    epsilon = 0.0
 
     def __post_init__(self) -> None:
         checks.number("last_reward", self.last_reward)
         super().__post_init__()
+
+    def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
+        return _TILES
+
+
+_TILES = Tiles(MountainCar.spaces.bounds, tilings=8, tiles=8)

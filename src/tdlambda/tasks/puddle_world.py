@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.core.jit import op
+from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
 from tdlambda.tasks.simulation import Simulation
 
@@ -35,7 +36,7 @@ def _step(state: Any, action: int, rng: Any) -> tuple[Any, float, bool]:
     return (x, y), -1 - 400 * depth, x + y > 1.9
 
 
-class PuddleWorld(Simulation):
+class PuddleWorld(Simulation, stored_as="PuddleWorld"):
     """Cross a noisy square to its top right, round two puddles. `start` is "top-left" or "uniform"."""
 
     start: str = "top-left"
@@ -44,6 +45,7 @@ class PuddleWorld(Simulation):
     reset, step = staticmethod(_reset), staticmethod(_step)
     spaces = Spaces(bounds=((0.0, 1.0), (0.0, 1.0)), actions=range(4))
     axes, moves = ("x", "y"), ("up", "right", "down", "left")
+    epsilon = 0.0
 
     def __post_init__(self) -> None:
         checks.choice("start", self.start, ("top-left", "uniform"))
@@ -51,3 +53,9 @@ class PuddleWorld(Simulation):
 
     def constants(self) -> dict[str, Any]:
         return {"anywhere": self.start == "uniform"}
+
+    def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
+        return _TILES
+
+
+_TILES = Tiles(PuddleWorld.spaces.bounds, tilings=5, tiles=5)

@@ -7,12 +7,12 @@ from dataclasses import field
 from typing import Any
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from tdlambda.compiler.intrinsics import to_fixed_tuple
+from tdlambda.compiler.ops import guarded_op, op
+from tdlambda.compiler.user_code import adopt
 from tdlambda.core import checks
-from tdlambda.core.jit import guarded_op, op
 from tdlambda.core.pieces import numeric_record
-from tdlambda.core.user_code import adopt
 from tdlambda.tasks.base import Dynamics, Spaces, Task
 
 
@@ -103,7 +103,7 @@ def _storer(n: int) -> Callable[..., Any]:
     return store if n else _store_number
 
 
-class CustomTask(Simulation):
+class CustomTask(Simulation, stored_as="CustomTask"):
     """Your own task: `reset(rng) -> state` and `step(state, action, rng) -> (state, reward, terminated)`.
 
     A state is a tuple of floats, with `bounds` for each, or a number in range(n_states). An action is a number
@@ -121,6 +121,8 @@ class CustomTask(Simulation):
     params: dict[str, float] = field(default_factory=dict)
     gamma: Any = 0.99
     max_steps: int | None = 10_000
+
+    ends_in_failure = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,139 @@
+"""The compiled loops behind `update`, `update_many`, `predict`, `values` and `act`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tdlambda.compiler.hints import assume_no_overlap
+from tdlambda.compiler.intrinsics import as_matrix, window
+from tdlambda.compiler.ops import op
+from tdlambda.core import status
+from tdlambda.engine.state import LearnerState
+from tdlambda.engine.step import Operations
+from tdlambda.families.base import SCRATCH
+from tdlambda.families.transition import Transition
+from tdlambda.features.base import SPARE_SLOT, Encoding
+from tdlambda.numerics.arrays import all_finite
+
+# The columns of the table of transitions. The action takes as many as it has dimensions, and λ' the rest:
+# one, or one for each action.
+COLUMNS = ("reward", "terminated", "truncated", "rho", "interest", "gamma_next", "behaviour_prob", "next_action")
+REWARD, TERMINATED, TRUNCATED, RHO, INTEREST, GAMMA_NEXT, BEHAVIOUR, NEXT_ACTION, ACTION = range(9)
+
+# Bits that say which optional columns were given. CHAINED says that each next_obs is the next row's obs.
+HAS_INTEREST, HAS_GAMMA, HAS_LAM, HAS_BEHAVIOUR, CHAINED = 1, 2, 4, 8, 16
+
+
+@functools.cache
+def taking_in(encode: Callable[..., bool]) -> Callable[..., int]:
+    @op
+    def take_in(data: Any, obs: Any, next_obs: Any, terminated: float, truncated: float, slot: int, known: bool) -> int:
+        """Check a row's flags, and encode both its ends; with `known`, obs is in its slot already."""
+        if terminated != (terminated == 1) or truncated != (truncated == 1):
+            return status.BAD_FLAG
+        if not (known or encode(data, obs, slot)):
+            return status.BAD_OBS
+        return status.OK if terminated or encode(data, next_obs, 1 - slot) else status.BAD_NEXT_OBS
+
+    return take_in
+
+
+def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]:
+    encode, view, absorb, keep, revert = operations.encoding
+    take_in = taking_in(encode)
+    learn, is_full, signals_at, lam_given = (
+        operations.learn,
+        operations.is_full,
+        operations.signals_at,
+        operations.lam_given,
+    )
+    check_action, read_next_action = operations.behaviour.check_action, operations.behaviour.next_action
+
+    def update(s: LearnerState, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any) -> Any:
+        """Learn from the rows from `start` on. Returns the row that it stopped before, the status and the last δ."""
+        assume_no_overlap()
+        all_obs, all_next = as_matrix(flat_obs, len(table)), as_matrix(flat_next, len(table))
+        known, delta = False, 0.0
+        for t in range(max(start, 0), len(table)):
+            row, obs, next_obs, slot, next_slot = table[t], all_obs[t], all_next[t], t & 1, 1 - t & 1
+            terminated, truncated, action = row[TERMINATED] == 1, row[TRUNCATED] == 1, window(row, ACTION, action_width)
+            next_action = 0 if terminated else read_next_action(s.policy, row[NEXT_ACTION])
+            outcome = check_action(s.policy, action) or _check_choice(row, given, next_action)
+            outcome = outcome or take_in(s.features, obs, next_obs, row[TERMINATED], row[TRUNCATED], slot, known)
+            if outcome:
+                return t, outcome, delta
+            if terminated:
+                next_obs, next_slot = obs, slot
+            if is_full(s.rule, len(view(s.features, obs, slot).row)):
+                return t, status.HISTORY_FULL, delta
+
+            gamma_next, lam_next, interest = signals_at(s, obs, next_obs, next_action)
+            if given & HAS_LAM:
+                lams = window(row, ACTION + action_width, len(row) - ACTION - action_width)
+                lam_next = lam_given(s.policy, lams, next_obs, next_action)
+            keep(s.features)
+            if s.clock[0].first:
+                absorb(s.features, obs, slot)
+            if not terminated:
+                absorb(s.features, next_obs, next_slot)
+            transition = Transition(
+                x=view(s.features, obs, slot), x_next=view(s.features, next_obs, next_slot), reward=row[REWARD],
+                gamma_next=row[GAMMA_NEXT] if given & HAS_GAMMA else gamma_next, lam_next=lam_next,
+                terminated=terminated, truncated=truncated, rho=row[RHO],
+                interest=row[INTEREST] if given & HAS_INTEREST else interest,
+                obs=obs, next_obs=next_obs, action=action, next_action=next_action, behaviour=row[BEHAVIOUR],
+            )  # fmt: skip
+            outcome, out[t], delta = learn(s, transition)
+            if outcome:
+                revert(s.features)
+                return t, outcome, delta
+            known = given & CHAINED != 0 and not (terminated | truncated)
+        return len(table), status.OK, delta
+
+    return update
+
+
+@op
+def _check_choice(row: np.ndarray, given: int, next_action: int) -> int:
+    if next_action < 0:
+        return status.BAD_NEXT_ACTION
+    return status.BAD_BEHAVIOUR if given & HAS_BEHAVIOUR and not 0 < row[BEHAVIOUR] <= 1 else status.OK
+
+
+def value_loop(encoding: Encoding, unit: Callable[..., float]) -> Callable[..., Any]:
+    encode, view = encoding.encode, encoding.view
+
+    def values(store: Any, records: Any, data: Any, flat_obs: Any, out: Any) -> int:
+        """Fill a row of `out` for each observation. Returns the first row that fails."""
+        all_obs = as_matrix(flat_obs, len(out))
+        for t in range(len(out)):
+            obs, row = all_obs[t], out[t]
+            if not encode(data, obs, SPARE_SLOT):
+                return t
+            view(data, obs, SPARE_SLOT).evaluate(store, 0, row)
+            for output in range(len(row)):
+                row[output] *= unit(records[0])
+            if not all_finite(row):
+                return t
+        return len(out)
+
+    return values
+
+
+def acting(encoding: Encoding, choose: Any) -> Callable[..., Any]:
+    encode, view = encoding.encode, encoding.view
+
+    def act(store: Any, policy: Any, clock: Any, data: Any, out: Any, obs: Any, greedy: bool) -> float:
+        """Returns the first number of the action, or NaN."""
+        if not encode(data, obs, SPARE_SLOT):
+            return np.nan
+        drawn, outputs = policy.rng.state[0], policy.table[SCRATCH]
+        choose(store, policy, clock[0], view(data, obs, SPARE_SLOT), outputs, out, greedy)
+        if all_finite(outputs):
+            return out[0]
+        policy.rng.state[0] = drawn
+        return np.nan
+
+    return act

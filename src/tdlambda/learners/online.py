@@ -1,0 +1,163 @@
+"""Feeding a learner from the user's own loop: one transition at a time, or arrays of them."""
+
+import functools
+import struct
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tdlambda.compiler.kernels import specialise
+from tdlambda.core import checks, status
+from tdlambda.core.pacing import Pace
+from tdlambda.engine import row_loop
+from tdlambda.engine.assembly import Engine
+from tdlambda.engine.row_loop import ACTION, COLUMNS
+from tdlambda.engine.settings import Settings, matched
+from tdlambda.engine.signals import tabulated
+from tdlambda.learners.learner import Learner, exclusive
+from tdlambda.learners.rows import Observations, column, numbers
+
+_GIVEN = {
+    "interest": row_loop.HAS_INTEREST,
+    "gamma_next": row_loop.HAS_GAMMA,
+    "lam_next": row_loop.HAS_LAM,
+    "behaviour_prob": row_loop.HAS_BEHAVIOUR,
+}
+_ROWS_AT_ONCE = 8192  # so that the table stays in the cache
+
+
+class OnlineLearner(Learner):
+    """The base of `Predictor` and `Agent`."""
+
+    def __init__(self, given: Settings, weights: Any, seed: Any) -> None:
+        features, actions = matched(given.algorithm, given.features), len(given.actions)
+        functions = {name: value for name, value in given.algorithm.settings().items() if callable(value)}
+        tables = {name: tabulated(function, features, actions) for name, function in functions.items()}
+        settings = given._replace(
+            algorithm=given.algorithm.replace(**tables) if tables else given.algorithm,
+            features=features,
+            gamma=checks.signal("gamma", tabulated(given.gamma, features, actions)),
+            interest=checks.signal("interest", tabulated(given.interest, features, actions), np.inf),
+        )
+        seed, run = seed if isinstance(seed, (tuple, list)) else (seed, 0)
+        super().__init__(Engine(settings, (checks.count("seed", seed, 0), run)))
+        if weights is not None:
+            self._engine.start_from(weights)
+        self._table, self._value = np.zeros((1, ACTION + settings.action_width + 1)), np.zeros(1)
+        self._pack = functools.partial(struct.Struct(f"{ACTION + 2}d").pack_into, self._table.data, 0)
+        self._as_row = features.as_row
+
+    @functools.cached_property
+    def _update(self) -> Callable[..., tuple[int, int, float]]:
+        flat, pieces = np.zeros(1, self.features.obs_dtype), (self._engine.operations, self._settings.action_width)
+        return specialise(row_loop.update_loop, pieces, self._engine.state, flat, flat, self._table, 0, 0, self._value)
+
+    def _learn_row(self, obs: Any, next_obs: Any, terminated: Any, given: int, table: np.ndarray) -> float:
+        """Learn from the transition in `table`, and return δ."""
+        row = self._as_row(obs)
+        next_row = row if terminated else self._as_row(next_obs, "next_obs")
+        if self._bookmark:  # the user's transitions do not continue the episode that `train` stopped in
+            self.end_episode()
+        _, outcome, delta = self._update(self._engine.state, row, next_row, table, given, 0, self._value)
+        if outcome:
+            delta = self._learn_table(row[None], next_row[None], table, given, self._value, None, (0, outcome, delta))
+        return delta
+
+    def _learn_table(
+        self, obs: Any, next_obs: Any, table: Any, given: int, out: Any, first_row: int | None, result: Any = None
+    ) -> float:
+        def run(start: int) -> tuple[int, int, float]:
+            return self._update(self._engine.state, obs.reshape(-1), next_obs.reshape(-1), table, given, start, out)
+
+        done, outcome, delta = result or run(0)
+        while outcome == status.HISTORY_FULL:
+            self._engine.make_room(obs.shape[1] if self.features.obs_width is None else 0)
+            done, outcome, delta = run(done)
+        if outcome:
+            where = "" if first_row is None else f"row {first_row + done}: "
+            self._refuse_row(outcome, obs[done], next_obs[done], table[done], given, where)
+        return delta
+
+    def _refuse_row(self, outcome: int, obs: Any, next_obs: Any, row: np.ndarray, given: int, where: str) -> NoReturn:
+        actions, lams = np.split(row[ACTION:], [self._settings.action_width])
+        values = dict(zip(COLUMNS, row.tolist(), strict=False)) | {
+            "action": actions.squeeze(),
+            "lam_next": lams.squeeze(),
+        }
+        for name in ("action", "next_action") if self._settings.actions else ():
+            values[name] = None if np.isnan(values[name]) else f"{values[name] + self._settings.actions[0]:g}"
+        values |= {name: None for name, bit in _GIVEN.items() if not given & bit}
+        observations = {"obs": obs} if row[row_loop.TERMINATED] else {"obs": obs, "next_obs": next_obs}
+        self._refuse(outcome, observations, values, where)
+
+    def _table_for(self, n: int | None, columns: dict[str, Any]) -> tuple[np.ndarray, int, dict[Any, np.ndarray]]:
+        """A table filled with what is the same for all `n` rows, the bits of what is given, and the other columns."""
+        width, rows = self._settings.action_width, () if n is None else (n,)
+        given = {name: numbers(name, value) for name, value in columns.items() if value is not None}
+        by_action = np.ndim(given.get("lam_next", 0)) > len(rows) and bool(self._settings.actions)
+        lams = self._settings.outputs if by_action else 1
+        table = np.zeros((min(n or 1, _ROWS_AT_ONCE), ACTION + width + lams))
+        table[:, row_loop.RHO], table[:, row_loop.NEXT_ACTION] = 1, np.nan
+        places: dict[str, Any] = {name: (index, ()) for index, name in enumerate(COLUMNS)}
+        places["action"] = (slice(ACTION, ACTION + width), (width,)) if self._settings.action_bounds else (ACTION, ())
+        places["lam_next"] = (slice(ACTION + width, None), (lams,)) if by_action else (ACTION + width, ())
+        varying = {}
+        for name, value in given.items():
+            place, entry = places[name]
+            value = value[..., None] if entry == (1,) and value.shape == rows else value
+            required = name in ("reward", "action", "next_action") or entry
+            value = column(name, value, rows + entry, *[()] * (not required))
+            if name.endswith("action") and self._settings.actions:
+                value = value - float(self._settings.actions[0])
+            if rows and value.shape:
+                varying[name] = place, value
+            else:
+                table[:, place] = value
+        return table, sum(bit for name, bit in _GIVEN.items() if name in given), varying  # type: ignore[return-value]
+
+    @exclusive
+    def _learn_one(self, obs: Any, next_obs: Any, **columns: Any) -> float:
+        """The general way for one transition; it also explains why the quick way could not take it."""
+        if columns["reward"] is None:
+            raise TypeError("reward must be a number, got None")
+        table, given, _ = self._table_for(None, columns)
+        return self._learn_row(obs, next_obs, table[0, row_loop.TERMINATED], given, table)
+
+    @exclusive
+    def _learn_many(self, obs: Any, next_obs: Any, **columns: Any) -> np.ndarray:
+        n = checks.length("rewards", columns["reward"])
+        observations = Observations(self.features, obs, next_obs, n, "rewards")
+        table, given, varying = self._table_for(n, columns)
+        given, out = given | row_loop.CHAINED * observations.chained, np.empty(n)
+        if self._bookmark:
+            self.end_episode()
+        for part, first, second in observations.slices(columns["terminated"], len(table), Pace()):
+            rows = table[: part.stop - part.start]
+            for place, values in varying.values():
+                rows[:, place] = values[part]
+            self._learn_table(first, second, rows, given, out[part], part.start)
+        return out
+
+    @functools.cached_property
+    def _evaluate(self) -> Callable[..., int]:
+        state, operations, flat = self._engine.state, self._engine.operations, np.zeros(1, self.features.obs_dtype)
+        example = state.rule.store, state.rule.records, state.features, flat, self._table
+        return specialise(row_loop.value_loop, (operations.encoding, operations.unit), *example)
+
+    def _values(self, flat: np.ndarray, out: np.ndarray) -> np.ndarray:
+        state = self._engine.state
+        with self._lock:
+            done = self._evaluate(state.rule.store, state.rule.records, state.features, flat, out)
+        if done < len(out):
+            where = f"row {done}: " if len(out) > 1 else ""
+            self._refuse(status.DIVERGED, {"obs": flat.reshape(len(out), -1)[done]}, {}, where)
+        return out
+
+    def _many_values(self, batch: Any, outputs: int) -> np.ndarray:
+        out = np.empty((checks.length("obs", batch), outputs))
+        if self.features.obs_width is None and isinstance(batch, (list, tuple)):
+            for t, obs in enumerate(batch):
+                self._values(self._as_row(obs, f"row {t}: obs"), out[t : t + 1])
+            return out
+        return self._values(self.features.as_rows(batch).reshape(-1), out) if len(out) else out

@@ -1,1 +1,0 @@
-"""The loops that join an algorithm, features and a source of experience."""

@@ -1,0 +1,1 @@
+"""Small numerical routines for compiled code."""

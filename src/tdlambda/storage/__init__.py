@@ -1,0 +1,1 @@
+"""The checkpoint file, and the migration of earlier formats."""
