@@ -139,6 +139,9 @@ class Features(Piece):
 
     def as_rows(self, batch: Any, name: str = "obs") -> np.ndarray:
         """Observations along the first axis, as a matrix of `obs_dtype`."""
+        dtype, width = self._row_kind
+        if type(batch) is np.ndarray and batch.dtype is dtype and batch.ndim == 2 and width in (None, batch.shape[1]):
+            return np.ascontiguousarray(batch)
         checks.length(name, batch)
         if (rows := _numeric(batch)) is None:
             listed = [self.as_row(obs, f"row {t}: {name}") for t, obs in enumerate(batch)]

@@ -91,7 +91,8 @@ class Agent(OnlineLearner):
 
     def values(self, obs: Any) -> np.ndarray:
         """q(obs, a) for each action; for an actor-critic, the one value v(obs)."""
-        return self._values(self._as_row(obs), np.empty((1, self._values_each)))[0]
+        with self._lock:
+            return self._values(self._as_row(obs), np.empty((1, self._values_each)))[0]
 
     def values_many(self, obs: Any) -> np.ndarray:
         return self._many_values(obs, self._values_each)

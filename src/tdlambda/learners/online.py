@@ -46,7 +46,7 @@ class OnlineLearner(Learner):
             self._engine.start_from(weights)
         self._table, self._value = np.zeros((1, ACTION + settings.action_width + 1)), np.zeros(1)
         self._pack = functools.partial(struct.Struct(f"{ACTION + 2}d").pack_into, self._table.data, 0)
-        self._as_row = features.as_row
+        self._as_row, self._one_value = features.as_row, self._value[None]
 
     @functools.cached_property
     def _update(self) -> Callable[..., tuple[int, int, float]]:
@@ -146,14 +146,15 @@ class OnlineLearner(Learner):
         return specialise(row_loop.value_loop, (operations.encoding, operations.unit), *example)
 
     def _values(self, flat: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """The caller holds the lock."""
         state = self._engine.state
-        with self._lock:
-            done = self._evaluate(state.rule.store, state.rule.records, state.features, flat, out)
+        done = self._evaluate(state.rule.store, state.rule.records, state.features, flat, out)
         if done < len(out):
             where = f"row {done}: " if len(out) > 1 else ""
             self._refuse(status.DIVERGED, {"obs": flat.reshape(len(out), -1)[done]}, {}, where)
         return out
 
+    @exclusive
     def _many_values(self, batch: Any, outputs: int) -> np.ndarray:
         out = np.empty((checks.length("obs", batch), outputs))
         if self.features.obs_width is None and isinstance(batch, (list, tuple)):

@@ -45,7 +45,8 @@ class Predictor(OnlineLearner):
         return super()._constructor_keywords | {"interest": self._settings.interest}
 
     def predict(self, obs: Any) -> float:
-        return self._values(self._as_row(obs), np.empty((1, 1))).item()
+        with self._lock:
+            return self._values(self._as_row(obs), self._one_value).item()
 
     def predict_many(self, obs: Any) -> np.ndarray:
         return self._many_values(obs, 1)[:, 0]
