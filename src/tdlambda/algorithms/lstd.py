@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tdlambda.algorithms.base import TraceAlgorithm, Traits
+from tdlambda.compiler.lanes import allocate
 from tdlambda.compiler.ops import op
 from tdlambda.core import checks
 from tdlambda.memory.declarations import Array, State
@@ -57,11 +58,13 @@ class LSTD(TraceAlgorithm, stored_as="LSTD"):
 
     @property
     def state(self) -> State:  # type: ignore[override]
-        return State(inverse=Array(make=self._first_inverse), work=Array(make=lambda n: np.zeros((2, n)), lasts="step"))
+        return State(inverse=Array(make=self._first_inverse), work=Array(make=lambda n: allocate((2, n)), lasts="step"))
 
     def step_sizes_follow_norm(self) -> bool:
         return False
 
     def _first_inverse(self, n_weights: int) -> np.ndarray:
         checks.count("the number of features for LSTD", n_weights, high=_MOST_FEATURES)
-        return np.diag(np.full(n_weights, 1 / self.regularisation))
+        inverse = allocate((n_weights, n_weights))
+        np.fill_diagonal(inverse, 1 / self.regularisation)
+        return inverse

@@ -15,6 +15,7 @@ import numpy as np
 from numba.core import config, serialize
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 from tdlambda.core import sources
 from tdlambda.core.files import atomic_path
@@ -40,7 +41,7 @@ class Cache(NullCache):
             return None
         with contextlib.suppress(OSError):
             path.touch()  # the least recently used go first
-        context.refresh()
+        rtsys.initialize(context)  # all that machine code needs of Numba; loading the rest takes a fifth of a second
         return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
 
     def save_overload(self, signature: Any, result: Any) -> None:

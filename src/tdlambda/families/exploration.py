@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdlambda.compiler.intrinsics import select
 from tdlambda.compiler.ops import guarded_op, op
 from tdlambda.compiler.structs import struct
 from tdlambda.compiler.user_code import adopt
@@ -61,13 +62,13 @@ def ramp_of(value: float | Schedule) -> Ramp:
 @op
 def best_of(q: np.ndarray) -> tuple[int, int]:
     """The first greedy action, and how many tie with it, itself included."""
-    first, best, ties = 0, q[0], 1
-    for action in range(1, len(q)):
-        if q[action] > best:
-            first, best, ties = action, q[action], 1
-        elif q[action] == best:
-            ties += 1
-    return first, ties
+    best, first, ties = q[0], 0, 0
+    for action in range(1, len(q)):  # with no branch on a value, which could not be predicted
+        best = select(q[action] > best, q[action], best)
+    for action in range(len(q)):
+        ties += q[action] == best
+        first += ties == 0
+    return (first, ties) if ties else (0, 1)  # NaN equals nothing
 
 
 @op
