@@ -120,6 +120,21 @@ def test_other_spellings_of_td_are_td(lines, tmp_path):
     np.testing.assert_allclose(mine, ours, atol=1e-12)
 
 
+def test_lists_that_start_empty_compile_whatever_was_compiled_before(tmp_path):
+    """Numba's labels run on from one compilation to the next, and their order decides how it infers types."""
+    ours = td.train(td.TD(alpha=0.01, lam=0.6), "random-walk", episodes=5).learner.weights
+    for n in range(3, 7):
+        lines = [
+            *SOUND[:3],
+            f"halves = [0.5 for k in range({n}) if k < 2]",
+            "ones = []",
+            f"for k in range({n}):\n        if k == 1: ones.append(1.0)",
+            "w += t.alpha * t.delta * z * sum(halves) * sum(ones)",
+        ]
+        mine = td.train(algorithm_from(lines, tmp_path / f"mine{n}.py"), "random-walk", episodes=5).learner.weights
+        np.testing.assert_allclose(mine, ours, atol=1e-12)
+
+
 def test_the_checker_reports_slips_and_tries_a_network(tmp_path):
     with pytest.raises(IndexError, match="line 6"):
         td.check(algorithm_from([*SOUND, "z += t.x.at(t.action + 1)"], tmp_path / "a.py", family="sarsa"))

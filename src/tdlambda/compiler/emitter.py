@@ -130,7 +130,31 @@ class Emitter:
             for label, block in function_ir.blocks.items():  # copies, since compiling changes them
                 block.body = rebuilt(self._blocks[label], lambda variable: variable)
             function_ir.blocks[min(self._blocks)].append(ir.Jump(self.first_label, self.location))
+            _name_lists_once(function_ir.blocks)
             function_ir._definitions = ir_utils.build_definitions(function_ir.blocks)
             return function_ir
 
         return register(scope[name], GUARDED if guarded else INLINED, build_ir)
+
+
+def _name_lists_once(blocks: dict[int, Any]) -> None:
+    """Use a list that starts empty in place of the copies that jumps make of it.
+
+    Numba learns the list's type from an `append`, and passes it back along only one of the jumps into a block.
+    """
+    assignments = [statement for block in blocks.values() for statement in block.find_insts(ir.Assign)]
+    for start in assignments:
+        if not (isinstance(start.value, ir.Expr) and start.value.op == "build_list" and not start.value.items):
+            continue
+        copies = {a.target.name for a in assignments} - {start.target.name}
+        while others := {
+            a.target.name
+            for a in assignments
+            if a.target.name in copies
+            and not (isinstance(a.value, ir.Var) and (a.value.name in copies or a.value.name == start.target.name))
+        }:
+            copies -= others
+        renamed = dict.fromkeys(copies, start.target)
+        for block in blocks.values():
+            kept = [s for s in block.body if not (isinstance(s, ir.Assign) and s.target.name in copies)]
+            block.body = rebuilt(kept, lambda variable, renamed=renamed: renamed.get(variable.name, variable))  # type: ignore[misc]
