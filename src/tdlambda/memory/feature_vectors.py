@@ -11,6 +11,8 @@ from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 from tdlambda.numerics.arrays import add_scaled, dot, two_dots
 
+LISTED = -1
+
 
 @op
 def _each_output(x: Any, store: Any, k: int, out: np.ndarray) -> None:
@@ -46,7 +48,10 @@ class Sparse(NamedTuple):
         return float(len(self.row))
 
     def entry(self, j: int) -> tuple[int, float]:
-        """The place among the weights, and the value, of feature j < len(row)."""
+        """The place among the weights, and the value, of feature j < len(row).
+
+        Here the value is a constant, so a store's multiplications by it compile to nothing.
+        """
         return self.offset + self.row[j], 1.0
 
     def value_in(self, store: Any, k: int) -> Any:
@@ -59,6 +64,55 @@ class Sparse(NamedTuple):
     def add_to(self, entries: np.ndarray, amount: Any) -> None:
         for j in range(len(self.row)):
             entries[np.uintp(self.offset + self.row[j])] += amount
+
+
+@struct
+class Mixed(NamedTuple):
+    """Sparse binary features beside a few real-valued ones; its methods are those of `Sparse`.
+
+    Where `places` has `LISTED`, `row` has the index of an active binary feature. Elsewhere `places` has the index,
+    and `row` the value. So all that varies is in one row, which histories and hordes copy as they do any other.
+    """
+
+    row: np.ndarray
+    places: np.ndarray
+    block: int
+    offset: int
+
+    def at(self, output: int) -> Any:
+        return Mixed(self.row, self.places, self.block, output * self.block)
+
+    def twin(self, row: np.ndarray) -> Any:
+        return Mixed(row, self.places, self.block, 0)
+
+    def evaluate(self, store: Any, k: int, out: np.ndarray) -> None:
+        _each_output(self, store, k, out)
+
+    def value_with(self, other: Any, store: Any) -> tuple[Any, Any]:
+        return store.value(0, self), store.value(0, other)
+
+    def squared_norm(self) -> float:
+        total = 0.0
+        for j in range(len(self.row)):
+            total += self.entry(j)[1] ** 2
+        return total
+
+    def entry(self, j: int) -> tuple[int, float]:
+        if self.places[j] == LISTED:
+            return self.offset + int(self.row[j]), 1.0
+        return self.offset + self.places[j], self.row[j]
+
+    def value_in(self, store: Any, k: int) -> Any:
+        entries, total = store.rows[k], 0.0
+        for j in range(len(self.row)):
+            i, value = self.entry(j)
+            total += entries[np.uintp(i)] * value
+        return store.scales[k] * total
+
+    def add_to(self, entries: np.ndarray, amount: Any) -> None:
+        for j in range(len(self.row)):
+            i, value = self.entry(j)
+            entries[np.uintp(i)] += amount * value
 
 
 @struct

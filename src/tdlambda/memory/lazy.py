@@ -42,10 +42,11 @@ class LazyStore(NamedTuple):
         n, page = self.n_vectors, _WITH + self.n_vectors
         sums = local_zeros(self.ledger, self.n_vectors)
         for i in range(len(x.row)):
-            first = (x.offset + x.row[i]) * n
-            sums[0] += self.cells[np.uintp(first + j)]
+            feature, value = x.entry(i)
+            first = feature * n
+            sums[0] += self.cells[np.uintp(first + j)] * value
             for k in range(self.n_weights, n):
-                sums[k] += self.cells[np.uintp(first + k)]
+                sums[k] += self.cells[np.uintp(first + k)] * value
         for k in range(self.n_weights, n):
             sums[0] += self.ledger[k * page + _WITH + j] * sums[k]
         return self.ledger[j * page + _SCALE] * sums[0]
@@ -54,7 +55,8 @@ class LazyStore(NamedTuple):
         """Trace k · x."""
         total = 0.0
         for i in range(len(x.row)):
-            total += self.cells[np.uintp((x.offset + x.row[i]) * self.n_vectors + k)]
+            feature, value = x.entry(i)
+            total += self.cells[np.uintp(feature * self.n_vectors + k)] * value
         return self.ledger[k * (_WITH + self.n_vectors) + _SCALE] * total
 
     def product(self, k: int, j: int) -> Any:
@@ -82,10 +84,11 @@ class LazyStore(NamedTuple):
         n, page = self.n_vectors, _WITH + self.n_vectors
         step, sums = amount / self.ledger[j * page + _SCALE], local_zeros(self.ledger, self.n_vectors)
         for i in range(len(x.row)):
-            first = (x.offset + x.row[i]) * n
-            self.cells[np.uintp(first + j)] += step
+            feature, value = x.entry(i)
+            first = feature * n
+            self.cells[np.uintp(first + j)] += step * value
             for k in range(self.n_weights, n):
-                sums[k] += self.cells[np.uintp(first + k)]
+                sums[k] += self.cells[np.uintp(first + k)] * value
         if j == self.paired:
             for k in range(self.n_weights, n):
                 self.ledger[k * page + _INNER] += step * sums[k]
@@ -237,7 +240,7 @@ def lazy_store(size: int, weights: int, traces: int, paired: int, stack: tuple[i
 
 @op
 def _mark(m: LazyStore, k: int, x: Any, amount: Any, adding: bool) -> None:
-    """Add `amount` to trace k, or set it to that, at each active feature. The weights stay as they are."""
+    """Add `amount` times x to trace k, or set it to `amount` at each active feature. The weights stay as they are."""
     cells, ledger, n, page = m.cells, m.ledger, m.n_vectors, _WITH + m.n_vectors
     own, paired = k * page, m.paired != UNPAIRED
     live, listed = m.live[k - m.n_weights], m.listed[k - m.n_weights]
@@ -248,20 +251,22 @@ def _mark(m: LazyStore, k: int, x: Any, amount: Any, adding: bool) -> None:
         owed[j] = ledger[own + _WITH + j]
     count, squares = np.intp(live[0]), products[0]
     for i in range(len(x.row)):
-        feature = x.offset + x.row[i]
+        feature, value = x.entry(i)
+        if value == 0:  # a real-valued feature that is not active
+            continue
         first = feature * n
         live[np.uintp(count + 1)] = feature
         count += not listed[np.uintp(feature)]
         listed[np.uintp(feature)] = True
         old = cells[np.uintp(first + k)]
-        change = step if adding else step - old
+        change = step * value if adding else step - old
         for j in range(m.n_weights):
             cells[np.uintp(first + j)] -= owed[j] * change
         if paired:
             squares += change * (old + change)
             for other in range(n):
                 products[other] += change * cells[np.uintp(first + other)]
-        cells[np.uintp(first + k)] = old + step if adding else step
+        cells[np.uintp(first + k)] = old + change if adding else step
     live[0] = count
     if paired:
         ledger[own + _INNER] += products[m.paired]

@@ -39,18 +39,20 @@ class LiveStore(NamedTuple):
     def value(self, k: int, x: Any) -> float:
         entries, places, awake, total = self.rows[k], self.order[_PLACES], self.counts[0].awake, 0.0
         for j in range(len(x.row)):
-            place = places[np.uintp(x.offset + x.row[j])]
-            total += entries[place] * select(place < awake, 1.0, self.notes[k].scale)
+            feature, value = x.entry(j)
+            place = places[np.uintp(feature)]
+            total += entries[place] * value * select(place < awake, 1.0, self.notes[k].scale)
         return total
 
     def add_features(self, k: int, amount: float, x: Any) -> None:
         """Load features into the scratch vector k, until `unload`."""
         counts, order = self.counts[0], self.order
         for j in range(len(x.row)):
-            place = np.uintp(order[_PLACES, np.uintp(x.offset + x.row[j])])
+            feature, value = x.entry(j)
+            place = np.uintp(order[_PLACES, np.uintp(feature)])
             if np.intp(place) >= counts.awake:
                 place = _wake(self, place)
-            self.rows[k, place] += amount
+            self.rows[k, place] += amount * value
             order[_ACTIVE, np.uintp(counts.active)] = place
             counts.active += order[_MARKS, place] == 0
             order[_MARKS, place] = 1
