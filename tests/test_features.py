@@ -51,6 +51,36 @@ def test_fourier_is_its_definition(dimensions, order, seed):
     np.testing.assert_allclose(td.Fourier([(2, 6)] * dimensions, order=order)(point), expected, atol=1e-12)
 
 
+@given(st.integers(1, 9), st.sampled_from([None, 301]), st.integers(0, 99))
+def test_each_group_is_tiled_on_its_own(tilings, hash_size, seed):
+    rng, bounds, tiles = np.random.default_rng(seed), [(0, 1), (-1, 2), (0, 3), (1, 2), (0, 5)], (2, 3, 4, 5, 6)
+    groups, points = [rng.permutation(4)[:n] for n in rng.integers(1, 4, 3)], rng.uniform(-1, 3, (40, 5))
+    coder = td.Tiles(bounds, tilings=tilings, tiles=tiles, groups=groups, categorical=(2,), hash_size=hash_size)
+    expected, size = [], 0
+    for group in groups:
+        own = {"tiles": np.take(tiles, group), "categorical": np.flatnonzero(group == 2)}
+        alone = td.Tiles(np.array(bounds)[group], tilings=tilings, hash_size=hash_size and 100, **own)
+        expected.append(size + alone.transform(points[:, group]))
+        size += alone.size
+    np.testing.assert_array_equal(coder.transform(points), np.hstack(expected))
+    assert (coder.size, coder.squared_norm) == (hash_size or size, 3 * tilings)
+    assert (coder.limits[groups[0][0]], coder.limits[4]) == (bounds[groups[0][0]], (-np.inf, np.inf))
+
+
+@given(st.lists(st.integers(1, 5), min_size=1, max_size=3), st.sampled_from([None, 0.07, 0.9]), st.integers(0, 99))
+def test_radial_basis_functions_are_their_definition(across, width, seed):
+    low, high = np.array([(-1, 3), (0, 0.1), (5, 6)][: len(across)]).T
+    points = low + np.random.default_rng(seed).uniform(-0.2, 1.2, (20, len(across))) * (high - low)
+    lines = [np.linspace(a, b, n) if n > 1 else [(a + b) / 2] for a, b, n in zip(low, high, across, strict=True)]
+    centres, shares = np.array(list(itertools.product(*lines))), [width or 1 / max(n - 1, 1) for n in across]
+    expected = np.exp(-0.5 * np.square((points[:, None] - centres) / ((high - low) * shares)).sum(axis=2))
+    grid = td.RBF(np.c_[low, high], centres=across, width=width)
+    for features in (grid, td.RBF(np.c_[low, high], centres=centres, width=shares)):
+        np.testing.assert_allclose(features.transform(points), expected, atol=1e-12)
+    scan = np.array(list(itertools.product(*np.linspace(low, high, 25).T)))  # it passes through every centre
+    assert np.square(grid.transform(scan)).sum(axis=1).max() == pytest.approx(grid.squared_norm, rel=0.01)
+
+
 def test_state_features():
     assert td.Aggregation(1000, 10).transform([0, 99, 100, 999]).ravel().tolist() == [0, 0, 1, 9]
     assert td.Aggregation(3, [1, 0, 1]).transform([0, 1, 2]).ravel().tolist() == [1, 0, 1]
@@ -67,6 +97,17 @@ def test_state_features():
         (lambda: td.Tiles([(0, 1)])([np.inf]), "inf at position 0"),
         (lambda: td.Tiles([(0, 1)])([0.1, 0.2]), "2 entries"),
         (lambda: td.Fourier([(0, 1)] * 30), "td.Tiles"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[0, 1]), "a group must be a list of dimensions"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[(0, 2)]), "at most 1"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[(0, 0)]), "none twice"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[]), "groups must list"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[(0,), (1,)], hash_size=15), "at least 16"),
+        (lambda: td.Tiles([(0, 1)] * 2, groups=[(1,)])([0, np.nan]), "nan at position 1"),
+        (lambda: td.RBF([(0, 1)] * 500), "over 1,000,000 centres"),
+        (lambda: td.RBF([(0, 1)], centres=[0.1, 0.5]), "a matrix with a point in each row"),
+        (lambda: td.RBF([(0, 1)], centres=[[0.1, 0.5]]), "2 numbers, for 1 dimensions"),
+        (lambda: td.RBF([(0, 1)], width=0), "above 0"),
+        (lambda: td.RBF([(0, 1)])([np.inf]), "inf at position 0"),
         (lambda: td.OneHot(3)(3), "state 3, out of range"),
         (lambda: td.OneHot(3)(1.5), "whole numbers"),
         (lambda: td.OneHot(3)("1"), "must hold numbers"),

@@ -47,11 +47,15 @@ from .checking import check as check
 from .core.errors import CompileError as CompileError
 from .core.errors import DivergenceError as DivergenceError
 from .families.exploration import Schedule as Schedule
+from .features import RBF as RBF
 from .features import Aggregation as Aggregation
+from .features import Bias as Bias
+from .features import Concat as Concat
 from .features import CustomFeatures as CustomFeatures
 from .features import Fourier as Fourier
 from .features import Indices as Indices
 from .features import OneHot as OneHot
+from .features import Select as Select
 from .features import Table as Table
 from .features import Tiles as Tiles
 from .features import Vector as Vector

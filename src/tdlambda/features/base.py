@@ -11,7 +11,7 @@ from tdlambda.compiler.kernels import specialise
 from tdlambda.compiler.lanes import allocate
 from tdlambda.compiler.ops import nothing, op
 from tdlambda.core import checks, nested
-from tdlambda.core.pieces import Piece
+from tdlambda.core.pieces import Piece, kinds_of
 from tdlambda.memory.feature_vectors import Dense, Sparse
 from tdlambda.numerics.arrays import copy
 
@@ -19,6 +19,9 @@ MAX_WEIGHTS = 200_000_000
 
 # Slots 0 and 1 take turns as S and S'. Look-ups between steps use the spare, so they disturb nothing.
 SPARE_SLOT = 2
+
+Limits = tuple[tuple[float, float], ...]
+UNLIMITED = (-np.inf, np.inf)
 
 
 class Encoding(NamedTuple):
@@ -71,9 +74,9 @@ def dense_view(data: Coded, obs: np.ndarray, slot: int) -> Dense:
 
 
 class Features(Piece):
-    """A map from observations to features. Calling it gives the vector, or the active indices if sparse."""
+    """A map from observations to features. Calling it gives the vector, or the active indices if sparse and binary."""
 
-    sparse: ClassVar[bool] = False
+    sparse: ClassVar[bool] = False  # a step touches only the active features
     linear: ClassVar[bool] = True
     obs_dtype: ClassVar[Any] = np.float64
     always_binary: ClassVar[bool] = False
@@ -92,6 +95,11 @@ class Features(Piece):
     @property
     def squared_norm(self) -> float | None:
         """The largest x·x; None if only the data can tell."""
+        return None
+
+    @property
+    def limits(self) -> Limits | None:
+        """For each dimension, the range past which it is clipped or not covered; None if no dimension has one."""
         return None
 
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
@@ -164,6 +172,10 @@ class Features(Piece):
         with np.errstate(invalid="ignore"):
             return array.astype(self.obs_dtype)
 
+    def __add__(self, other: "Features") -> "Features":
+        """`Concat(self, other)`, which is found by its label because it is built on this class."""
+        return kinds_of(Features)["concat"](self, other)
+
     def __call__(self, obs: Any) -> np.ndarray:
         return self.transform(self.as_row(obs)[None])[0]
 
@@ -179,6 +191,15 @@ class Features(Piece):
         if complaint := next(filter(None, complaints), None):
             raise ValueError(f"obs {complaint}")
         return out
+
+    def vectors(self, batch: Any) -> np.ndarray:
+        """`transform`, with each row as a full vector of `size` numbers even if the features are sparse."""
+        rows = self.transform(batch)
+        if rows.dtype.kind == "f":
+            return rows
+        full = np.zeros((len(rows), self.size))
+        np.add.at(full, (np.arange(len(rows))[:, None], rows), 1.0)
+        return full
 
 
 class StateFeatures(Features):
@@ -207,6 +228,16 @@ def by_state(name: str, table: Any, features: Features) -> tuple[np.ndarray, int
     if len(table) != len(features.states):
         raise ValueError(f"{name} has {len(table)} entries for {len(features.states)} states")
     return constant(checks.array(name, table, (1, 2)).reshape(len(table), -1)), features.states[0]
+
+
+def dimensions_in(name: str, listed: Any, width: int = 2**31) -> tuple[int, ...]:
+    """`listed` as distinct dimensions of an observation of `width` numbers."""
+    if isinstance(listed, str) or not np.iterable(listed):
+        raise TypeError(f"{name} must be a list of dimensions, such as (0, 1), got {listed!r}")
+    dimensions = tuple(checks.count(f"a dimension in {name}", d, 0, width - 1) for d in listed)
+    if not dimensions or len(set(dimensions)) < len(dimensions):
+        raise ValueError(f"{name} must list at least one dimension, and none twice, got {listed!r}")
+    return dimensions
 
 
 def _numeric(value: Any) -> np.ndarray | None:

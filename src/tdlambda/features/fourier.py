@@ -8,7 +8,7 @@ import numpy as np
 
 from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.features.base import Coded, Encoding, Features, coded, constant, dense_view
+from tdlambda.features.base import Coded, Encoding, Features, Limits, coded, constant, dense_view
 from tdlambda.numerics.arrays import all_finite
 
 _MOST_FEATURES = 10_000_000
@@ -42,6 +42,10 @@ class Fourier(Features, stored_as="Fourier"):
     @property
     def squared_norm(self) -> float:
         return float(self.size)
+
+    @property
+    def limits(self) -> Limits:
+        return self.bounds
 
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
         tables = constant(self.bounds), self.order, np.zeros(self.size)
