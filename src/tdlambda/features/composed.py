@@ -141,10 +141,10 @@ class Concat(_Composed, stored_as="Concat"):
             _check_linear(part)
         checks.count("the number of parts", len(self._parts), high=_MOST_PARTS)
         checks.count("the number of features", self.size, high=MAX_WEIGHTS)
-        for part in self._parts:
-            if not part.entries:
+        for inner in self._parts:
+            if not inner.entries:
                 raise ValueError(
-                    f"{part.features!r} takes lists of any length, and a part needs a fixed length; say which "
+                    f"{inner.features!r} takes lists of any length, and a part needs a fixed length; say which "
                     "entries it reads, as in td.Select(td.Indices(n), range(length))"
                 )
         if widest := max((part for part in self.parts if part.obs_width), key=_least_width_of, default=None):

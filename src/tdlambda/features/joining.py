@@ -57,7 +57,8 @@ def joined(parts: Sequence[Part], sparse: bool, least_width: int) -> tuple[Encod
         data.append(_PartData(coded, constant(part.dimensions, np.int64), obs, largest, len(places), entries, size))
         places += [LISTED] * entries if listed else range(size, size + entries)
         size += features.size
-    rows, view = allocate((SPARE_SLOT + 1, len(places))), _mixed_view if sparse else dense_view
+    rows = allocate((SPARE_SLOT + 1, len(places)))
+    view: Callable[..., Any] = _mixed_view if sparse else dense_view
     if all(part.features.sparse for part in parts):
         rows, view = rows.view(np.int64), sparse_view(len(places))
     tables = _Tables(_chained(data), least_width, constant(places, np.int64))

@@ -35,7 +35,7 @@ class RBF(Features, stored_as="RBF"):
     def __post_init__(self) -> None:
         self._normalise("bounds", checks.bounds(self.bounds))
         dimensions = len(self.bounds)
-        if np.iterable(self.centres) and any(map(np.iterable, self.centres[:1])):
+        if _is_list(self.centres) and any(map(_is_list, self.centres[:1])):
             checks.count("the number of centres", len(self.centres), high=_MOST_FEATURES)
             self._normalise("centres", checks.array("centres", self.centres, 2))
             if self.centres.shape[1] != dimensions:
@@ -52,7 +52,7 @@ class RBF(Features, stored_as="RBF"):
             self._normalise("width", self._for_each_dimension("width", checks.positive))
 
     def _for_each_dimension(self, name: str, check: Any, hint: str = "") -> Any:
-        if isinstance(value := getattr(self, name), str) or not np.iterable(value):
+        if not _is_list(value := getattr(self, name)):
             return check(name, value)
         if len(value) != len(self.bounds):
             raise ValueError(f"{name} gives {len(value)} numbers for {len(self.bounds)} dimensions{hint}")
@@ -95,6 +95,10 @@ class RBF(Features, stored_as="RBF"):
         lines = np.concatenate([low[d] + _line(n) * (high[d] - low[d]) for d, n in enumerate(across)])
         tables = constant(lines), sigmas, constant(across, np.int64)
         return Encoding(_on_grid, dense_view), coded(self, tables, self.size)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple)) or np.ndim(value) > 0
 
 
 def _line(n: int) -> np.ndarray:
