@@ -4,6 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import tdlambda as td
+from tdlambda.tasks.gym_env import TaskEnv
 
 IDS = {spec.kwargs["task"]: name for name, spec in gymnasium.registry.items() if name.startswith("tdlambda/")}
 
@@ -12,6 +13,41 @@ IDS = {spec.kwargs["task"]: name for name, spec in gymnasium.registry.items() if
 @pytest.mark.filterwarnings("error")
 def test_every_task_is_a_valid_gymnasium_environment(name):
     check_env(gymnasium.make(IDS[name]).unwrapped)
+
+
+def drift(state, action, rng):
+    return (state[0], state[1] + 1), 0.0, False
+
+
+OWN_TASKS = [
+    td.CustomTask(lambda rng: (0.5, -2.0), drift, bounds=[(0, 1), (-np.inf, np.inf)]),
+    td.FiniteTask(np.full((30, 30), 1 / 30), np.zeros(30)),
+]
+
+
+@pytest.mark.parametrize("task", [*td.tasks.TASKS, *OWN_TASKS], ids=lambda task: getattr(task, "name", task))
+def test_a_picture_shows_the_state(task):
+    env = TaskEnv(task, render_mode="rgb_array")
+    env.action_space.seed(0)
+    pictures = {str(env.reset(seed=0)[0]): env.render()}
+    for _ in range(12):
+        obs, _, terminated, _, _ = env.step(env.action_space.sample())
+        pictures[str(obs)] = env.render()
+        if terminated:
+            env.reset()
+    assert {(picture.shape, picture.dtype.name) for picture in pictures.values()} == {((320, 480, 3), "uint8")}
+    below_the_caption = {picture[28:].tobytes() for picture in pictures.values()}
+    assert len(below_the_caption) > 1
+    if env.task.spaces.states:
+        assert len(below_the_caption) == len(pictures)
+
+
+@pytest.mark.parametrize(("settings", "limit"), [({}, 5000), ({"max_steps": 7}, 7), ({"max_steps": 5003}, 5003)])
+def test_the_spec_has_the_limit_at_which_episodes_stop(settings, limit):
+    env = gymnasium.make("tdlambda/MountainCar-v0", **settings)
+    env.reset(seed=0)
+    assert [env.step(1)[3] for _ in range(limit)].index(True) + 1 == limit == env.spec.max_episode_steps
+    assert gymnasium.make("tdlambda/MountainCar-v0", max_steps=None).spec.max_episode_steps is None
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("cart-pole", "CartPole-v1"), ("mountain-car", "MountainCar-v0")])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tdlambda.core import checks
+from tdlambda.tasks.canvas import AGENT, GOAL, PALE, Canvas
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model, Outcome
 
@@ -38,3 +39,15 @@ class AccessControl(Finite, stored_as="AccessControl"):
 
     def _tabulate(self) -> Model:
         return Model.tabulate(self._outcomes, 2, np.r_[np.zeros(4 * self.servers), [0.25] * 4])
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        free, priority = divmod(state, 4)
+        columns = 5 if self.servers <= 20 else 20
+        rows = math.ceil(self.servers / columns)
+        canvas.show((-0.6 * columns, columns), (-rows, 1))
+        for server in range(self.servers):
+            canvas.cell(server % columns, server // columns, PALE if server >= self.servers - free else GOAL)
+        canvas.text(((columns - 1) / 2, 0.5 + columns / 15), f"{free} of {self.servers} servers free")
+        customer = -0.35 * columns, (1 - rows) / 2
+        canvas.disc(customer, 32, AGENT)
+        canvas.text(customer, f"pays {2**priority}")

@@ -6,6 +6,7 @@ from typing import Any
 from tdlambda.compiler.ops import op
 from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
+from tdlambda.tasks.canvas import AGENT, INK, PALE, Canvas
 from tdlambda.tasks.simulation import Simulation
 
 _GRAVITY, _FORCE, _TICK = 9.8, 10.0, 0.02
@@ -40,9 +41,19 @@ class CartPole(Simulation, stored_as="CartPole"):
     axes, moves = ("position", "velocity", "angle", "spin"), ("left", "right")
     epsilon = 0.1
     ends_in_failure = True
+    frames_per_second = round(1 / _TICK)
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
         return _TILES
+
+    def draw(self, canvas: Canvas, state: Any) -> None:
+        position, _, angle, _ = state
+        canvas.show((-2.7, 2.7), (-0.8, 1.8))
+        canvas.box((-2.4, -0.24), (2.4, -0.15), PALE)
+        canvas.box((position - 0.3, -0.15), (position + 0.3, 0.15), INK)
+        tip = position + 2 * _HALF_LENGTH * math.sin(angle), 0.1 + 2 * _HALF_LENGTH * math.cos(angle)
+        canvas.line([(position, 0.1), tip], AGENT, 7)
+        canvas.disc((position, 0.1), 4, PALE)
 
 
 _TILES = Tiles([(-4.8, 4.8), (-3, 3), (-0.25, 0.25), (-3, 3)], tilings=2, tiles=4)

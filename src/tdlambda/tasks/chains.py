@@ -7,6 +7,7 @@ import numpy as np
 from tdlambda.core import checks
 from tdlambda.features import Aggregation
 from tdlambda.features.base import Features
+from tdlambda.tasks.canvas import AGENT, INK, Canvas
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import MAX_STATES, Model
 
@@ -32,6 +33,18 @@ class RandomWalk(Finite, stored_as="RandomWalk"):
             return np.c_[np.full(len(jumps), 1 / len(jumps)), arrival, reward, reward != 0]
 
         return Model.tabulate(outcomes, 1, np.arange(self.states) == (self.states - 1) // 2)
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.show((-0.6, 20.6), (-1, 1))
+        canvas.line([(0, 0), (20, 0)], INK, 1)
+        places = [(x, 0) for x in np.linspace(0, 20, self.states + 2)]
+        if self.states <= 25:
+            canvas.states(places[1:-1], state, radius=8)
+        else:
+            canvas.disc(places[state + 1], 8, AGENT)
+            canvas.text((places[state + 1][0], 1), str(state))
+        canvas.ending(places[0], "-1")
+        canvas.ending(places[-1], "+1")
 
 
 class RandomWalk1000(RandomWalk, stored_as="RandomWalk1000"):
@@ -65,3 +78,11 @@ class Boyan(Finite, stored_as="Boyan"):
 
     def feature_matrix(self, rng: np.random.Generator) -> np.ndarray:
         return (1 - abs(np.arange(13)[:, None] - [12, 8, 4, 0]) / 4).clip(0)
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.show((-0.5, 12.5), (-1, 2))
+        places = [(12 - s, s % 2) for s in range(13)]
+        for s in range(1, 13):
+            for arrival in {s - 1, max(s - 2, 0)}:
+                canvas.line([places[s], places[arrival]], INK, 1)
+        canvas.states(places, state)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tdlambda.tasks.canvas import INK, Canvas
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model
 
@@ -26,6 +27,13 @@ class Baird(Finite, stored_as="Baird"):
     def feature_matrix(self, rng: np.random.Generator) -> np.ndarray:
         return np.c_[np.diag([2] * 6 + [1]), [1] * 6 + [2]]
 
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.show((-0.5, 5.5), (-0.5, 2.5))
+        places = [*((upper, 2.0) for upper in range(6)), (2.5, 0.0)]
+        for place in places[:6]:
+            canvas.line([place, places[6]], INK, 1)
+        canvas.states(places, state, radius=20)
+
 
 class Yu(Finite, stored_as="Yu"):
     """Yu's counterexample: on-policy TD(λ) diverges when λ is 0 in one state and 1 in the other."""
@@ -41,6 +49,11 @@ class Yu(Finite, stored_as="Yu"):
 
     def feature_matrix(self, rng: np.random.Generator) -> np.ndarray:
         return np.array([[3, 1], [1, 1]])
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.show((-2, 2), (-1, 1))
+        canvas.line([(np.cos(angle), np.sin(angle) / 2) for angle in np.linspace(0, 2 * np.pi)], INK, 1)
+        canvas.states([(-1, 0), (1, 0)], state, radius=24)
 
 
 class Collision(Finite, stored_as="Collision"):
@@ -60,3 +73,12 @@ class Collision(Finite, stored_as="Collision"):
 
     def feature_matrix(self, rng: np.random.Generator) -> np.ndarray:
         return rng.permuted([[1, 1, 1, 0, 0, 0]] * 8, axis=1)
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.show((-0.5, 8.5), (-2, 2))
+        canvas.line([(0, 0), (8, 0)], INK, 1)
+        for turning in range(4, 8):
+            canvas.line([(turning, 0), (turning, -1.2), (4, -1.2)], INK, 1)
+        canvas.text((5.5, -1.5), "turn away")
+        canvas.states([(s, 0) for s in range(8)], state)
+        canvas.ending((8, 0), "+1")

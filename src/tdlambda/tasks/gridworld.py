@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tdlambda.core import checks
+from tdlambda.tasks.canvas import AGENT, GOAL, WATER, Canvas
 from tdlambda.tasks.finite import Finite
 from tdlambda.tasks.markov import Model
 
@@ -43,6 +44,13 @@ class Gridworld(Finite, stored_as="Gridworld"):
 
     def state(self, column: int, row: int) -> int:
         return min(max(row, 0), self.height - 1) * self.width + min(max(column, 0), self.width - 1)
+
+    def draw(self, canvas: Canvas, state: int) -> None:
+        canvas.cells(self.width, self.height, self.width * self.height)
+        canvas.cell(*self.start, WATER, "S")
+        canvas.cell(*self.goal, GOAL, "G")
+        row, column = divmod(state, self.width)
+        canvas.disc((column, -row), max(0.3 * canvas.scale, 2), AGENT)
 
     def _tabulate(self) -> Model:
         def outcomes(state: int, action: int) -> Any:

@@ -7,6 +7,7 @@ from tdlambda.compiler.ops import op
 from tdlambda.core import checks
 from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
+from tdlambda.tasks.canvas import AGENT, GOAL, INK, PALE, Canvas
 from tdlambda.tasks.simulation import Simulation
 
 
@@ -42,6 +43,22 @@ class MountainCar(Simulation, stored_as="MountainCar"):
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
         return _TILES
+
+    def draw(self, canvas: Canvas, state: Any) -> None:
+        def above_road(position: float, height: float) -> tuple[float, float]:
+            slope = math.atan(1.2 * math.cos(3 * position))
+            return position - height * math.sin(slope), 0.4 * math.sin(3 * position) + height * math.cos(slope)
+
+        canvas.show((-1.25, 0.65), (-0.5, 0.65))
+        road = [above_road(-1.4 + k / 40, 0) for k in range(90)]
+        canvas.polygon([*road, (1, -1), (-1.5, -1)], PALE)
+        canvas.line(road, INK, 2)
+        x, y = above_road(0.5, 0)
+        canvas.line([(x, y), (x, y + 0.2)], INK, 2)
+        canvas.polygon([(x, y + 0.2), (x + 0.11, y + 0.16), (x, y + 0.12)], GOAL)
+        canvas.line([above_road(state[0] + ahead, 0.06) for ahead in (-0.055, 0.055)], AGENT, 14)
+        for ahead in (-0.03, 0.03):
+            canvas.disc(above_road(state[0] + ahead, 0.022), 5, INK)
 
 
 _TILES = Tiles(MountainCar.spaces.bounds, tilings=8, tiles=8)

@@ -7,6 +7,7 @@ from tdlambda.compiler.ops import op
 from tdlambda.core import checks
 from tdlambda.features import Tiles
 from tdlambda.tasks.base import Spaces
+from tdlambda.tasks.canvas import AGENT, GOAL, PALE, WATER, Canvas
 from tdlambda.tasks.simulation import Simulation
 
 _MOVES = ((0.0, 0.05), (0.05, 0.0), (0.0, -0.05), (-0.05, 0.0))
@@ -46,6 +47,7 @@ class PuddleWorld(Simulation, stored_as="PuddleWorld"):
     spaces = Spaces(bounds=((0.0, 1.0), (0.0, 1.0)), actions=range(4))
     axes, moves = ("x", "y"), ("up", "right", "down", "left")
     epsilon = 0.0
+    frames_per_second = 10
 
     def __post_init__(self) -> None:
         checks.choice("start", self.start, ("top-left", "uniform"))
@@ -56,6 +58,16 @@ class PuddleWorld(Simulation, stored_as="PuddleWorld"):
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Tiles:
         return _TILES
+
+    def draw(self, canvas: Canvas, state: Any) -> None:
+        canvas.show((0, 1), (0, 1))
+        canvas.box((0, 0), (1, 1), PALE)
+        for ends in ([(0.1, 0.75), (0.45, 0.75)], [(0.45, 0.4), (0.45, 0.8)]):
+            canvas.line(ends, WATER, 0.2 * canvas.scale)
+            for end in ends:
+                canvas.disc(end, 0.1 * canvas.scale, WATER)
+        canvas.polygon([(0.9, 1), (1, 1), (1, 0.9)], GOAL)
+        canvas.disc(state, 6, AGENT)
 
 
 _TILES = Tiles(PuddleWorld.spaces.bounds, tilings=5, tiles=5)
