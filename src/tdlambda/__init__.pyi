@@ -90,5 +90,6 @@ from .tasks import FiniteTask as FiniteTask
 from .training.result import Result as Result
 from .training.training import evaluate as evaluate
 from .training.training import train as train
+from .training.video import record as record
 
 __version__: str
