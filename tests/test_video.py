@@ -34,6 +34,10 @@ class Corridor(gymnasium.Env):
         return np.full((3, 5, 3), self.place / 5)
 
 
+class Unseen(Corridor):
+    metadata = {"render_modes": []}  # noqa: RUF012
+
+
 def agent(states, values):
     weights = np.repeat(np.array(values, float)[:, None], states, axis=1)
     return td.Agent(td.Sarsa(), td.OneHot(states), n_actions=len(values), gamma=0.9, weights=weights)
@@ -91,6 +95,7 @@ def test_checking_leaves_the_environment_alone(tmp_path):
         ("gridworld", "grid.mp4", "pip install imageio-ffmpeg"),
         ("gridworld", "file/grid.gif", "is not a folder"),
         ("random-walk", "walk.gif", "prediction task"),
+        (Unseen(), "walk.gif", "no 'rgb_array' among the render_modes"),
         (Corridor(render_mode=None), "walk.gif", "make it with render_mode='rgb_array'"),
         (Corridor(fault=gymnasium.error.DependencyNotInstalled("pygame is not installed")), "walk.gif", "pygame"),
     ],

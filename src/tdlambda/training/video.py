@@ -89,10 +89,10 @@ def _drawn(task: Any) -> Iterator[gymnasium.Env[Any, Any]]:
         raise ValueError(f"{task.name} is a prediction task, so there is no agent to record")
     with contextlib.ExitStack() as made:
         env = task.env if _is_given(task) else made.enter_context(_make(task))
+        if _MODE not in env.metadata.get("render_modes", ()):
+            raise ValueError(f"cannot record {task.name}: it has no {_MODE!r} among the render_modes of its metadata")
         if env.render_mode != _MODE:
-            able = _MODE in env.metadata.get("render_modes", ())
-            problem = f"make it with render_mode={_MODE!r}" if able else f"it has no {_MODE!r} among its render_modes"
-            raise ValueError(f"cannot record {task.name}: {problem}")
+            raise ValueError(f"cannot record {task.name}: make it with render_mode={_MODE!r}")
         yield env
 
 
