@@ -36,7 +36,7 @@ def transcribed(algorithm, stream):
 
 
 @pytest.mark.parametrize(
-    ("name", "store"), [("gtd", "lazy"), ("sarsa-replacing", "lazy"), ("swift-td", "live"), ("truncated-td", "scaled")]
+    ("name", "store"), [("sarsa-replacing", "lazy"), ("swift-td", "live"), ("truncated-td", "scaled")]
 )
 def test_a_mix_learns_what_its_full_vectors_would_in_a_sparse_store(name, store, tmp_path):
     algorithm = VARIANTS[name]
@@ -52,8 +52,8 @@ def test_a_mix_learns_what_its_full_vectors_would_in_a_sparse_store(name, store,
 
 
 def test_a_horde_on_a_mix_learns_what_each_of_its_predictions_would():
-    algorithm, gammas = VARIANTS["true-online-td"], [0.5, 0.7, 0.9, 0.95]
-    stream = mixed_stream(algorithm).without("gamma_next", "lam_next")
+    algorithm, gammas = VARIANTS["gtd"], [0.5, 0.7, 0.9, 0.95]
+    stream = mixed_stream(algorithm).without("gamma_next", "lam_next", "rho")
     horde, columns = td.Horde(algorithm, MIXED, gamma=gammas, weights=stream.weights), dict(stream.columns)
     horde.update_many(signals=np.tile(columns.pop("reward")[:, None], len(gammas)), **columns)
     for weights, gamma in zip(horde.weights, gammas, strict=True):
