@@ -35,7 +35,7 @@ class StreamTD(CreditingAlgorithm, stored_as="StreamTD"):
 
     alpha: float | None = Default(1.0)
     lam: Any = 0.8
-    kappa: float = 2.0
+    kappa: float = ObGD.kappa
 
     traits = Traits(networks=True)
     rule = staticmethod(accumulating)
@@ -84,7 +84,7 @@ class StreamAC(StreamTD, stored_as="StreamAC"):
     """
 
     beta: float | None = None
-    actor_kappa: float = 3.0
+    actor_kappa: float = ObGD.actor_kappa
     entropy: float = 0.01
 
     traits = Traits(family="actor", networks=True)

@@ -6,6 +6,7 @@ import inspect
 import numbers
 import pkgutil
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -132,6 +133,12 @@ def _is_left_out(piece: Piece, name: str) -> bool:
     return getattr(piece, name) is None and "added later" in piece.__dataclass_fields__[name].metadata
 
 
+def is_torch_module(value: Any) -> bool:
+    """This does not import PyTorch: whoever has a module has done that."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
+
+
 def describe(value: Any) -> Any:
     """`value` as JSON data. Users' code appears as its name and a fingerprint only."""
     if isinstance(value, Piece):
@@ -149,9 +156,10 @@ def describe(value: Any) -> Any:
         return [describe(item) for item in value]
     if isinstance(value, dict):
         return {"mapping": {name: describe(item) for name, item in value.items()}}
-    if hasattr(value, "state_dict"):  # a PyTorch module
+    if is_torch_module(value):
         weights = tuple(tensor.cpu().double().numpy() for tensor in value.state_dict().values())
-        return {"code": type(value).__name__, "fingerprint": fingerprint((repr(value), type(value).forward, weights))}
+        forward = getattr(type(value), "forward", None) or value.code  # TorchScript keeps it as text
+        return {"code": type(value).__name__, "fingerprint": fingerprint((repr(value), forward, weights))}
     if isinstance(value, Callable):  # type: ignore[arg-type]
         return {"code": getattr(value, "__name__", type(value).__name__), "fingerprint": fingerprint(value)}
     return value
