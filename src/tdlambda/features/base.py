@@ -209,11 +209,19 @@ def by_state(name: str, table: Any, features: Features) -> tuple[np.ndarray, int
     return constant(checks.array(name, table, (1, 2)).reshape(len(table), -1)), features.states[0]
 
 
+def as_array(value: Any) -> np.ndarray:
+    """`np.asarray`, which by itself refuses a tensor that requires grad, is on a GPU or is of a type like bfloat16."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.double() if value.is_floating_point() else value
+    return np.asarray(value, order="C")
+
+
 def _numeric(value: Any) -> np.ndarray | None:
     """None unless `value` is a rectangular array of numbers."""
     try:
-        array = np.asarray(value, order="C")
-    except ValueError:
+        array = as_array(value)
+    except (ValueError, TypeError, RuntimeError):  # ragged, or a sequence of tensors that must be taken one by one
         return None
     return array if array.dtype.kind in "biuf" else None
 
