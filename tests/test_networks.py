@@ -153,9 +153,7 @@ def test_a_convolution_learns_and_resumes(tmp_path):
     predictor.save(tmp_path / "conv.npz")
     loaded = td.load(tmp_path / "conv.npz", features=features)
     assert np.std(loaded.predict_many(images) - images[:, 0, 1, 1]) < 0.1
-    assert features.with_weights(loaded.weights)(torch.tensor(images[:1])).item() == pytest.approx(
-        loaded.predict(images[0])
-    )
+    assert loaded.to_torch()(torch.tensor(images[:1])).item() == pytest.approx(loaded.predict(images[0]))
 
 
 def test_standardising_makes_learning_blind_to_the_units():

@@ -113,10 +113,15 @@ class ScaledRewards(Reference):
     """Rewards are divided by the deviation of u = γ(1 - done)u + R. Results are in the rewards' own units."""
 
     def start(self):
-        self.sums, self.unit = [], 1.0
+        self.sums, self.peak, self.unit = [], 0.0, 1.0
 
     def update(self, t):
         self.sums.append(t.reward + (0 if t.last or not self.sums else t.gamma_next * self.sums[-1]))
-        old_unit, self.unit = self.unit, np.sqrt((np.var(self.sums, ddof=1) if len(self.sums) > 1 else 1) + 1e-8)
+        old_unit, self.peak = self.unit, max(self.peak, abs(t.reward))
+        tiny = 0 < self.peak < 1e-3
+        if len(self.sums) > 1:
+            self.unit = max(np.sqrt(np.var(self.sums, ddof=1) + (0 if tiny else 1e-8)), self.peak / 10)
+        else:
+            self.unit = self.peak if tiny or self.peak > 1e3 else np.sqrt(1 + 1e-8)
         value, delta = super().update(dataclasses.replace(t, reward=t.reward / self.unit))
         return value * old_unit, delta * self.unit

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from tdlambda.compiler.ops import nothing, op
 from tdlambda.memory.declarations import Number, State
 
+_LARGEST_SCALED = 10.0
+_TINY = 1e-3  # the 1e-8 that is added to a variance would drown rewards that are all smaller
+
 
 @op
 def _as_it_is(n: Any, steps: int, reward: Any, decay: Any) -> Any:
@@ -39,22 +42,28 @@ class Rewards(NamedTuple):
 
 
 @op
-def _moments(n: Any, steps: int, reward: float, decay: float) -> tuple[float, float, float, float]:
-    """A discounted sum of the rewards, its mean, its summed squared deviations, and its deviation."""
+def _moments(n: Any, steps: int, reward: float, decay: float) -> tuple[float, float, float, float, float]:
+    """A discounted sum of the rewards, its mean, its summed squared deviations, the largest reward, and the unit."""
     total = decay * n.reward_sum + reward
     mean = n.reward_mean + (total - n.reward_mean) / (steps + 1)
     squares = n.reward_squares + (total - n.reward_mean) * (total - mean)
-    return total, mean, squares, math.sqrt((squares / steps if steps else 1.0) + 1e-8)
+    peak = max(n.reward_peak, abs(reward))
+    tiny = 0 < peak < _TINY
+    if steps == 0:  # a variance of 1 is a guess, and a very small or large reward is a better one
+        return total, mean, squares, peak, peak if tiny or peak > 1 / _TINY else math.sqrt(1 + 1e-8)
+    # Constant or rare rewards have next to no deviation. Clipping them would bias the values, and a floor does not.
+    deviation = math.sqrt(squares / steps + (0.0 if tiny else 1e-8))
+    return total, mean, squares, peak, max(deviation, peak * (1 / _LARGEST_SCALED))
 
 
 @op
 def _scaled(n: Any, steps: int, reward: float, decay: float) -> float:
-    return reward / _moments(n, steps, reward, decay)[3]
+    return reward / _moments(n, steps, reward, decay)[4]
 
 
 @op
 def _note_moments(n: Any, steps: int, reward: float, decay: float, delta: float) -> None:
-    n.reward_sum, n.reward_mean, n.reward_squares, n.reward_unit = _moments(n, steps, reward, decay)
+    n.reward_sum, n.reward_mean, n.reward_squares, n.reward_peak, n.reward_unit = _moments(n, steps, reward, decay)
 
 
 @op
@@ -75,7 +84,13 @@ def _follow_average(n: Any, steps: int, reward: float, decay: float, delta: floa
 PLAIN = Rewards()
 SCALED = Rewards(
     RewardFunctions(seen=_scaled, note=_note_moments, unit=_deviation),
-    State(reward_sum=Number(), reward_mean=Number(), reward_squares=Number(), reward_unit=Number(start=1.0)),
+    State(
+        reward_sum=Number(),
+        reward_mean=Number(),
+        reward_squares=Number(),
+        reward_peak=Number(),
+        reward_unit=Number(start=1.0),
+    ),
 )
 
 

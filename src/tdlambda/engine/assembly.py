@@ -31,6 +31,7 @@ from tdlambda.memory.declarations import (
 )
 from tdlambda.memory.history import empty_history
 from tdlambda.memory.rule_state import RuleState
+from tdlambda.networks.base import Network
 
 _MOST_BYTES_OF_ARRAYS = 8 * 2**30
 
@@ -171,10 +172,10 @@ class Engine:
         for name in named(self.declared, PerWeight):
             values = np.asarray(first_values(name, self.declared[name]))
             store.write(self.vector_names.index(name), values[..., None, :] if values.ndim else values)
-        if not features.linear:
+        if isinstance(features, Network):
             rng, self.number("largest_reward")[...] = np.random.default_rng(seed), 1.0
             for k in range(len(named(self.declared, Weights))):
-                store.write(k, features.first_weights(self.settings.outputs, rng)[:, None])
+                store.write(k, features.weights_for_run(seed[1], self.settings.outputs, rng)[:, None])
 
 
 @op

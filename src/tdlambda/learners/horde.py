@@ -111,6 +111,13 @@ class Horde(Learner):
             self._refuse(status.DIVERGED, {"obs": row}, {})
         return out
 
+    @exclusive
+    def to_torch(self) -> Any:
+        """An independent `torch.nn.Module` from raw observations to every prediction."""
+        from tdlambda.export import to_torch
+
+        return to_torch(self._engine, self._vector, offset=getattr(self, "initial_value", None) or 0.0)
+
     def update(
         self,
         obs: Any,

@@ -4,18 +4,20 @@ import os
 from typing import Any
 
 from tdlambda.core import checks
-from tdlambda.core.pieces import describe, rebuild
+from tdlambda.core.pieces import describe, is_torch_module, rebuild
 from tdlambda.engine.snapshot import stored_names
 from tdlambda.learners.agent import Agent
 from tdlambda.learners.horde import Horde
+from tdlambda.learners.learner import Learner
 from tdlambda.learners.predictor import Predictor
 from tdlambda.memory.declarations import Trace, Weights
-from tdlambda.networks import TorchModule
+from tdlambda.memory.stored import Arrays, under
+from tdlambda.networks import TorchModule, torch_stored
 from tdlambda.storage import checkpoint
 from tdlambda.storage.migration import learner_from_format_1
 
 _KINDS = {kind.stored_as: kind for kind in (Predictor, Agent, Horde)}
-_OF_A_MODULE = ("piece", "module", "shape", "standardise")
+_OF_A_MODULE = ("piece", "module", "shape", "standardise", "pretrained")
 
 
 def load(path: str | os.PathLike[str], **own_code: Any) -> Any:
@@ -40,18 +42,42 @@ def load(path: str | os.PathLike[str], **own_code: Any) -> Any:
             raise ValueError(
                 f"{path} was made with your own {missing}; pass it again, as td.load(path, {name}=...)"
             ) from None
-    if "features" in own_code and "module" in (stored := header["settings"]["features"]):
-        module = getattr(arguments["features"], "module", arguments["features"])
-        arguments["features"] = TorchModule(module, shape=stored["shape"], standardise=stored["standardise"])
-    learner = _KINDS[checks.choice("kind of learner", header["kind"], _KINDS)](**arguments)
     try:
+        if "features" in own_code and "module" in (stored := header["settings"]["features"]):
+            arguments["features"] = _as_it_was(arguments["features"], stored, under("features/module", arrays))
+        learner = _KINDS[checks.choice("kind of learner", header["kind"], _KINDS)](**arguments)
         if header["version"] == 1:
             names = (stored_names(learner._engine, kind) for kind in (Weights, Trace))
             arrays = learner_from_format_1(arrays, header["settings"]["algorithm"], *names)
-        learner._restore(arrays)
+        learner._restore(_completed(arrays, learner))
     except (KeyError, ValueError) as error:
         raise ValueError(f"cannot load {path}: {error}") from None
     return learner
+
+
+def _as_it_was(given: Any, stored: dict[str, Any], saved: Arrays) -> TorchModule:
+    """The user's module with the stored settings, frozen parameters and buffers."""
+    settings = {name: value for name, value in stored.items() if name not in ("piece", "module")}
+    features = TorchModule(given if is_torch_module(given) else getattr(given, "module", given), **settings)
+    if saved:
+        return features.replace(module=torch_stored.restored(features.module, features.input_shape, saved))
+    # An older file has only a digest of the whole module, which cannot tell which part differs.
+    if torch_stored.has_fixed_state(features.module) and describe(features.module) != stored["module"]:
+        raise ValueError(
+            "it is from before checkpoints held a module's frozen parameters and buffers, and this module differs "
+            "from the one that it was made with; pass that one, with all the weights that it had, and save again"
+        )
+    return features
+
+
+def _completed(arrays: Arrays, learner: Learner) -> Arrays:
+    """A module's own arrays are in place already, and older files do not have the largest reward."""
+    own = learner._snapshot()
+    later = {name: array for name, array in own.items() if name == "numbers/reward_peak"}
+    module = {name: array for name, array in own.items() if name.startswith("features/module/")}
+    if module and (count := arrays["vectors/w/entries"].size) != learner.weights.size:
+        raise ValueError(f"its module has {count:,} trainable weights, and this one has {learner.weights.size:,}")
+    return {**later, **arrays, **module}
 
 
 def _without_code(settings: Any) -> Any:

@@ -48,6 +48,16 @@ class OnlineLearner(Learner):
         self._pack = functools.partial(struct.Struct(f"{ACTION + 2}d").pack_into, self._table.data, 0)
         self._as_row, self._one_value = features.as_row, self._value[None]
 
+    @exclusive
+    def to_torch(self, critic: bool = False) -> Any:
+        """An independent `torch.nn.Module` from raw observations to their values, with both scalers inside.
+
+        An actor-critic's gives the policy's outputs, or with `critic` the values.
+        """
+        from tdlambda.export import to_torch
+
+        return to_torch(self._engine, self._vector, offset=getattr(self, "initial_value", None) or 0.0, critic=critic)
+
     @functools.cached_property
     def _update(self) -> Callable[..., tuple[int, int, float]]:
         flat, pieces = np.zeros(1, self.features.obs_dtype), (self._engine.operations, self._settings.action_width)

@@ -13,6 +13,7 @@ from tdlambda.numerics.arrays import all_finite, copy
 
 # The rows of the moments: for each input its count, its mean and its summed squared deviations, and a copy of these.
 _COUNT, _MEAN, _SQUARES, _KEPT = range(4)
+LARGEST_STANDARDISED = 10.0
 
 
 class Inputs(NamedTuple):
@@ -35,10 +36,25 @@ class Network(Features):
         """What a `Point` needs."""
         raise NotImplementedError
 
+    def weights_for_run(self, run: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
+        """What one weight vector starts from, in the run of this number."""
+        return self.first_weights(outputs, rng)
+
+    def silenced(self, weights: np.ndarray, outputs: int) -> np.ndarray:
+        """A copy of `weights` with the output layer zeroed, so that every output is exactly 0."""
+        raise NotImplementedError
+
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
         data = Inputs(allocate((SPARE_SLOT + 1, self.size)), np.zeros((2 * _KEPT, self.size)), self.net(outputs))
-        learning = (_absorb, _keep, _revert) if self.standardise else ()
-        return Encoding(_standardised, as_point, *learning), data
+        if not self.standardise:
+            return Encoding(_as_given, as_point), data
+        return Encoding(_standardised, as_point, _absorb, _keep, _revert), data
+
+    def scaler(self, data: Inputs) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each input's mean and deviation as they are now, if the inputs are standardised."""
+        if not self.standardise:
+            return None
+        return data.moments[_MEAN].copy(), np.array([_deviation(*each) for each in data.moments[:_KEPT].T.tolist()])
 
     def lasting(self, data: Inputs) -> dict[str, np.ndarray]:
         return {"count": data.moments[_COUNT], "mean": data.moments[_MEAN], "squares": data.moments[_SQUARES]}
@@ -50,12 +66,28 @@ def as_point(data: Inputs, obs: np.ndarray, slot: int) -> Point:
 
 
 @op
+def _as_given(data: Inputs, obs: np.ndarray, slot: int) -> bool:
+    copy(data.rows[slot], obs)
+    return all_finite(obs)
+
+
+@op
+def _deviation(count: float, mean: float, squares: float) -> float:
+    """The 1e-8 would drown an input whose size is below 1e-3, so there it fades, with that size's fourth power."""
+    if count < 2:
+        return 1.0
+    variance = squares / (count - 1)
+    mean_square = mean * mean + variance
+    return math.sqrt(variance + min(1e-8, 1e4 * mean_square * mean_square + 1e-60))  # never 0, even in float32
+
+
+@op
 def _standardised(data: Inputs, obs: np.ndarray, slot: int) -> bool:
     for i in range(len(obs)):
         count, mean, squares = data.moments[_COUNT, i], data.moments[_MEAN, i], data.moments[_SQUARES, i]
-        deviation = 1.0 if count < 2 else math.sqrt(squares / (count - 1) + 1e-8)
-        data.rows[slot, i] = (obs[i] - mean) / deviation
-    return all_finite(data.rows[slot])
+        distance = (obs[i] - mean) / _deviation(count, mean, squares)
+        data.rows[slot, i] = min(max(distance, -LARGEST_STANDARDISED), LARGEST_STANDARDISED)
+    return all_finite(obs)
 
 
 @op

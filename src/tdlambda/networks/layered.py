@@ -27,6 +27,10 @@ class LayeredNetwork(Network):
         sparsity = getattr(self, "sparsity", None) or 0.0
         return np.concatenate([layer.first_weights(rng, sparsity) for layer in self.layers(outputs)])
 
+    def silenced(self, weights: np.ndarray, outputs: int) -> np.ndarray:
+        last = self.layers(outputs)[-1].n_weights()
+        return np.r_[weights[: len(weights) - last], np.zeros(last)]
+
     def net(self, outputs: int) -> "_Net":
         layers = self.layers(outputs)
         length = sum(map(room_for, (self.size, *(layer.outputs for layer in layers))))

@@ -18,8 +18,8 @@ from tdlambda.compiler.ops import op, subroutine
 from tdlambda.compiler.structs import struct
 from tdlambda.numerics.arrays import add_scaled, copy, dot, summed
 
-_LEAK = 0.01
-_EPSILON = 1e-5
+LEAK = 0.01
+NORM_EPSILON = 1e-5
 
 
 @struct
@@ -111,7 +111,7 @@ def _normalise(x: Any, y: Any, note: Any) -> None:
     mean = summed(x, False) / len(x)
     for j in range(len(y)):
         y[j] = x[j] - mean
-    spread = note[0] = 1 / math.sqrt(dot(y, 0, y) / len(y) + _EPSILON)
+    spread = note[0] = 1 / math.sqrt(dot(y, 0, y) / len(y) + NORM_EPSILON)
     for j in range(len(y)):
         y[j] *= spread
 
@@ -132,11 +132,11 @@ class LeakyReLU(NamedTuple):
 
     def forward(self, weights: Any, scale: float, x: Any, y: Any, note: Any) -> None:
         for j in range(len(y)):
-            y[j] = max(x[j], _LEAK * x[j])
+            y[j] = max(x[j], LEAK * x[j])
 
     def backward(self, weights: Any, scale: float, x: Any, y: Any, note: Any, dy: Any, dx: Any, gradient: Any) -> None:
         for i in range(len(dx)):
-            dx[i] = dy[i] * (1.0 if x[i] > 0 else _LEAK)
+            dx[i] = dy[i] * (1.0 if x[i] > 0 else LEAK)
 
 
 @op

@@ -72,6 +72,9 @@ class MLP(LayeredNetwork, stored_as="MLP"):
         encoding, data = super().compile(outputs)
         return Encoding(_one_hot, as_point) if self.one_hot else encoding, data
 
+    def scaler(self, data: Inputs) -> tuple[np.ndarray, np.ndarray] | None:
+        return None if self.one_hot else super().scaler(data)
+
 
 @op
 def _one_hot(data: Inputs, obs: np.ndarray, slot: int) -> bool:
