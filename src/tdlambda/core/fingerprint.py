@@ -1,13 +1,18 @@
 """Telling users' code from libraries', and telling when it has changed."""
 
 import dis
+import enum
 import hashlib
 import inspect
+import numbers
 import types
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+
+from tdlambda.core.bytecode import codes_in
+from tdlambda.core.contents import digest
 
 _LIBRARIES = ("tdlambda", "numpy", "numba", "math", "random", "torch")
 
@@ -32,7 +37,17 @@ def _essence(value: Any, callers: tuple[Any, ...]) -> Any:
         return [_essence(item, callers) for item in value]
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
-    return getattr(value, "__name__", value)
+    value = getattr(value, "__name__", value)
+    return value if _prints_steadily(value) else digest(value)
+
+
+def _prints_steadily(value: Any) -> bool:
+    """Addresses, and the order in a set of anything but numbers, differ from one process to the next."""
+    if isinstance(value, (set, frozenset)):
+        return all(isinstance(item, (int, float)) for item in value)
+    if isinstance(value, (dict, list, tuple)):
+        return all(map(_prints_steadily, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, (str, bytes, numbers.Number, np.generic, np.dtype, enum.Enum, range))
 
 
 def _read_by_dot(function: Any) -> Iterator[list[Any]]:
@@ -81,11 +96,3 @@ def uses(function: Any) -> dict[str, Any]:
         name: cell.cell_contents
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     }
-
-
-def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
-    """`code`, and that of the functions defined inside it."""
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from codes_in(constant)
