@@ -36,7 +36,7 @@ class Lander(gymnasium.Env, EzPickle):
     def __init__(self, wind=0):
         EzPickle.__init__(self, wind=wind)
         self.wind, self.world, self.state = wind, World(), np.zeros(4)
-        self.position = self.state[1:3]
+        self.position, self.world.listener = self.state[1:3], [self]
 
 
 class Forgetful(gymnasium.Env):

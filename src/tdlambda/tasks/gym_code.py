@@ -9,10 +9,11 @@ from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, WrapperSpec, find_highest_version, load_env_creator
+from gymnasium.utils import EzPickle
 
 from tdlambda.core.bytecode import codes_in
 from tdlambda.core.contents import Walk, closure_of, digest, is_own_code, is_unseeded
-from tdlambda.tasks.gym_copies import Copies, layers_of
+from tdlambda.tasks.gym_copies import Copies, layers_of, native_attributes
 
 _LONGEST_ID = 200
 
@@ -60,11 +61,12 @@ def _code_in(env: Any) -> tuple[Any, ...]:
 
 
 class GymWalk(Walk):
-    """Also follows entry points and the ids in any text, and keeps the registry's `entries` that it meets."""
+    """Also follows entry points and the ids in any text, and keeps the `entries` and `entry_points` it meets."""
 
     def __init__(self, changing: Collection[str] | None = None) -> None:
         super().__init__(changing)
         self.entries: dict[str, EnvSpec] = {}
+        self.entry_points: dict[str, Any] = {}
         self._names = {spec.id.removesuffix(f"-v{spec.version}"): spec for spec in gymnasium.registry.values()}
 
     def named_by(self, text: str) -> Any:
@@ -94,14 +96,17 @@ class GymWalk(Walk):
         entry = spec.entry_point
         # A wrapper defined in a function cannot be loaded, but is then known by the object that has this spec.
         with contextlib.suppress(ImportError, AttributeError, ValueError, gymnasium.error.Error):
-            entry = load_env_creator(entry) if isinstance(entry, str) else entry
+            if isinstance(entry, str):
+                entry = load_env_creator(entry)
+                self.entry_points[spec.entry_point] = entry
         # Its name is left out, as that would lead to the registry's entry, which need not be this one.
         unused = ("id", "name", "entry_point", "vector_entry_point")
         return entry, *((name, item) for name, item in vars(spec).items() if name not in unused)
 
     def attributes(self, value: Any, found: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, gymnasium.Env):  # each run seeds it
-            unused = ("_np_random", "_np_random_seed", "_cached_spec")
+            unused = ["_np_random", "_np_random_seed", "_cached_spec"]
+            unused += native_attributes(value) if isinstance(value, EzPickle) else []
             found = {name: item for name, item in found.items() if name not in unused}
         elif isinstance(value, gymnasium.Space) and is_unseeded(found.get("_np_random")):  # made on first use
             found = found | {"_np_random": None}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import io
 import pickle
 import sys
@@ -14,7 +15,7 @@ import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
 
-from tdlambda.core.contents import Walk, digest
+from tdlambda.core.contents import Walk
 from tdlambda.core.pickling import pack, unpack
 
 _REMEDY = "Pass its id, or a function that makes the environment"
@@ -56,6 +57,11 @@ class Copies:
 def layers_of(env: Any) -> list[Any]:
     """The outermost wrapper first, and the bare environment last."""
     return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def native_attributes(env: Any, apart: tuple[Any, ...] = ()) -> list[str]:
+    """Those that cannot be pickled, such as a simulator. Each copy of an EzPickle has them from its constructor."""
+    return [name for name, value in vars(env).items() if _obstacle(value, (*apart, env))]
 
 
 class _Unfaithful(Exception):
@@ -133,11 +139,12 @@ def _by_constructor(env: Any, apart: tuple[Any, ...]) -> tuple[Any, ...]:
     """EzPickle keeps only the constructor's arguments. Here the constructor gives only what cannot be pickled."""
     kind: Any = type(env)
     construct = functools.partial(kind, *env._ezpickle_args, **env._ezpickle_kwargs)
-    native = [name for name, value in vars(env).items() if _obstacle(value, (*apart, env))]
+    native = native_attributes(env, apart)
     if native:
         fresh = construct()
+        apart = (*apart, env, fresh)
         for name in native:
-            if name not in vars(fresh) or _outline(vars(env)[name]) != _outline(vars(fresh)[name]):
+            if name not in vars(fresh) or _outline(vars(env)[name], apart) != _outline(vars(fresh)[name], apart):
                 raise _Unfaithful(
                     f"{kind.__name__}.{name} cannot be copied, and has been changed since the constructor ran, "
                     "perhaps by `reset`"
@@ -151,19 +158,19 @@ def _carry_over(env: Any, state: tuple[dict[str, Any], list[str]]) -> None:
     env.__dict__ = carried | {name: vars(env)[name] for name in native}
 
 
-def _outline(value: Any, depth: int = 3) -> Any:
+def _outline(value: Any, apart: tuple[Any, ...], depth: int = 3) -> Any:
     """What can be seen of a simulator's own object from outside, such as the gravity of a Box2D world."""
-    if not _obstacle(value, ()):
-        return digest(value)
-    if depth == 0 or isinstance(value, gymnasium.Env):
+    if not _obstacle(value, apart):
+        return _Data().over(value).digest
+    if depth == 0:
         return type(value)
     if isinstance(value, (list, tuple, dict)):
-        return [_outline(item, depth - 1) for item in (value.items() if isinstance(value, dict) else value)]
+        return [_outline(item, apart, depth - 1) for item in (value.items() if isinstance(value, dict) else value)]
     seen = {}
     for name in (name for name in dir(value) if not name.startswith("_")):
         with contextlib.suppress(Exception):  # a property may have no value in this state
-            if not callable(item := getattr(value, name)):
-                seen[name] = _outline(item, depth - 1)
+            if not inspect.isroutine(item := getattr(value, name)):
+                seen[name] = _outline(item, apart, depth - 1)
     return type(value), seen
 
 
