@@ -1,5 +1,6 @@
 """A sweep's folder: `sweep.json` says what is computed, and `runs/*.parquet` has a row a run."""
 
+import dataclasses
 import json
 import os
 import secrets
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 
 from tdlambda import __version__
 from tdlambda.core.files import atomic_path
+from tdlambda.sweeps.identity import Describer
 from tdlambda.sweeps.ledger import FAILED, FINISHED, MISSING, Batch, Ledger
 from tdlambda.sweeps.metrics import WINDOWS, Metric
 from tdlambda.sweeps.plan import Setting
@@ -33,6 +35,12 @@ class Folder:
         budget = vars(metric.budget) | ({"interval": None} if metric.budget.episodes else {})
         self._experiment = {"format": FORMAT, "version": __version__, "seed": seed, "metric": metric.name, **budget}
         self._version = __version__  # of the release that computed the stored runs
+        describer = Describer()
+        self._provenance = {
+            setting.key: dataclasses.asdict(found)
+            for setting in settings
+            if (found := describer.provenance(setting.experiment))
+        }
         self._stored = self._stored_settings()
         self._held: list[Batch] = []
         self._held_bytes = 0
@@ -50,6 +58,7 @@ class Folder:
         try:
             stored = json.loads(manifest.read_bytes())
             settings = dict(stored["settings"])
+            recorded = {key: entry["provenance"] for key, entry in settings.items() if "provenance" in entry}
         except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise ValueError(f"{manifest} is damaged, or is not a sweep's; choose another folder") from error
         refusal = f"{self.path} holds a different experiment"
@@ -61,8 +70,29 @@ class Folder:
                 f"{refusal}: none of its settings is in this grid, so the task, the features, the values or your "
                 "code have changed. Choose another folder, or keep the earlier values in the grid"
             )
+        self._check(recorded, self.path)
+        for key in recorded.keys() & self._provenance.keys():
+            if unreadable := self._provenance[key]["unreadable"]:
+                raise ValueError(
+                    f"the runs in {self.path} cannot be shown to be those of this sweep, as your code holds a "
+                    f"{unreadable[0]}, whose state cannot be read. Choose another folder; if the environment's "
+                    "constructor makes that object, and you pass an id or a function, the next sweep can carry on"
+                )
         self._version = stored.get("version")
         return settings
+
+    def _check(self, recorded: dict[str, Any], where: Path) -> None:
+        """Raise unless the code and the packages behind each stored key are still the same."""
+        for key, then in recorded.items():
+            if (now := self._provenance.get(key, then)) != then:
+                was = then.get("libraries", {})
+                upgrades = (
+                    f"it was computed with {name} {was[name]}, not {version}"
+                    for name, version in now["libraries"].items()
+                    if was.get(name, version) != version
+                )
+                cause = next(upgrades, "your code, or a value that it reads, has changed")
+                raise ValueError(f"{where} holds a different experiment: {cause}. Choose another folder")
 
     def claim(self) -> None:
         """Record the settings, before any of their runs. Another release's folder can be read, but not added to."""
@@ -73,6 +103,7 @@ class Folder:
             )
         new = {
             setting.key: {"columns": setting.columns, **json.loads(setting.description)}
+            | ({"provenance": self._provenance[setting.key]} if setting.key in self._provenance else {})
             for setting in self._settings
             if setting.key not in self._stored
         }
@@ -92,7 +123,10 @@ class Folder:
 
     def flush(self) -> None:
         if self._held:
-            table = _table(self._held).replace_schema_metadata({"tdlambda": json.dumps(self._experiment)})
+            # Each file has its own record, since copying folders together keeps only one sweep.json.
+            recorded = {batch.key: self._provenance[batch.key] for batch in self._held if batch.key in self._provenance}
+            metadata = {"tdlambda": json.dumps(self._experiment), "provenance": json.dumps(recorded)}
+            table = _table(self._held).replace_schema_metadata(metadata)
             with atomic_path(self.path / "runs" / f"{secrets.token_hex(8)}.parquet") as draft:
                 pq.write_table(
                     table, draft, use_dictionary=["setting", "error"], write_statistics=False, write_page_checksum=True
@@ -123,6 +157,7 @@ class Folder:
                 with pq.ParquetFile(path, read_dictionary=["setting"], page_checksum_verification=True) as file:
                     if not file.schema_arrow.equals(schema):
                         raise ValueError("its columns are not those of this sweep")
+                    self._check(json.loads((file.schema_arrow.metadata or {}).get(b"provenance", "{}")), path)
                     index = file.read(["setting", "run"])
                     keys = index["setting"].combine_chunks()
                     known = np.array([ledger.row.get(key, -1) for key in keys.dictionary.to_pylist()], int)
