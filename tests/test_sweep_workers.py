@@ -15,6 +15,7 @@ import pytest
 
 import tdlambda as td
 from tdlambda.cli import main
+from tdlambda.sweeps.batches import run_batch
 
 RUNS = 24 * 50
 SWEEP = """
@@ -64,6 +65,36 @@ runs = 6
 name = "own.py:Mine"
 alpha = 0.3
 """
+PACKAGE = {
+    "__init__": 'import gymnasium\ngymnasium.register("Maze-v0", "maze.envs:Maze", max_episode_steps=20)',
+    "costs": "import maze.envs\nSCALE = 1\ndef cost(at):\n    return SCALE * (1 + at)",
+    "late": "import pathlib\nFEE = float(pathlib.Path('fee.txt').read_text())",  # which a Dask worker's folder lacks
+    "envs": """
+import threading
+import gymnasium
+from . import costs
+
+LOCK = threading.Lock()
+
+class Maze(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Discrete(9), gymnasium.spaces.Discrete(2)
+    length = 3
+
+    def reset(self, seed=None, options=None):
+        self.at = 0
+        return 0, {}
+
+    def step(self, action):
+        from .late import FEE
+        with LOCK:
+            self.at = max(0, self.at + 2 * action - 1)
+        return self.at, -costs.cost(self.at) - FEE, self.at == self.length, False, {}
+
+class Halved(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return reward / 2
+""",
+}
 
 
 @contextlib.contextmanager
@@ -172,6 +203,75 @@ def test_own_code_reaches_workers_that_cannot_import_it(cluster, tmp_path, monke
     (tmp_path / "own.py").write_text(OWN_CODE.replace("t.delta", "t.delta / 2"))
     with pytest.raises(ValueError, match="different experiment"):
         td.sweep(**td.read_sweep(file), out=tmp_path / "near")
+
+
+@pytest.fixture
+def mazes(tmp_path, monkeypatch):
+    """Writes and imports a package, and gives tasks from it that a script has changed since."""
+
+    def forget():
+        for name in ("maze", "maze.costs", "maze.late", "maze.envs"):
+            sys.modules.pop(name, None)
+        for name in ("Maze-v0", "Inner-v0", "Outer-v0"):
+            gymnasium.registry.pop(name, None)
+
+    def load(fee):
+        forget()
+        for name, text in PACKAGE.items():
+            (tmp_path / f"maze/{name}.py").write_text(text)
+        (tmp_path / "fee.txt").write_text(fee)
+        envs = importlib.import_module("maze.envs")
+        envs.costs.SCALE, envs.Maze.length = 3, 4
+        (tmp_path / "maze/costs.py").write_text(PACKAGE["costs"].replace("1 + at", "9 + at"))  # too late to count
+        monkeypatch.setattr("__main__.ScriptsMaze", type("ScriptsMaze", (envs.Maze,), {}), raising=False)
+        gymnasium.register("Inner-v0", "__main__:ScriptsMaze", max_episode_steps=9)
+        gymnasium.register("Outer-v0", lambda: envs.Halved(gymnasium.make("Inner-v0")))
+        return {"id": "maze:Maze-v0", "nested": "Outer-v0", "object": envs.Halved(gymnasium.make("Maze-v0"))}
+
+    (tmp_path / "maze").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield load
+    forget()
+
+
+def maze_scores(tasks, **where):
+    return td.sweep(td.Sarsa(), tasks, episodes=3, runs=2, rerun_best=False, **where).scores.tolist()
+
+
+def test_own_environments_on_processes(mazes):
+    tasks = mazes("0.5")
+    assert maze_scores(tasks, jobs=2) == maze_scores(tasks, jobs=1)
+
+
+def test_own_environments_on_a_cluster_that_has_run_their_earlier_code(mazes, cluster):
+    found = []
+    for fee in ("0.5", "1.5"):
+        tasks = mazes(fee)
+        found.append(maze_scores(tasks, scheduler=cluster[0]))
+        assert found[-1] == maze_scores(tasks, jobs=1)
+    assert found[0] != found[1]
+
+
+def test_enough_is_submitted_for_an_adaptive_cluster_to_grow(cluster, monkeypatch):
+    distributed, targets = pytest.importorskip("distributed"), []
+
+    def nap(settings, runs, metric):
+        time.sleep(0.25)  # as long as a batch is meant to take
+        return run_batch(settings, runs, metric)
+
+    def ask(done, total):
+        if done:
+            targets.append(client.sync(client.scheduler.adaptive_target))
+        if done > 6:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("tdlambda.sweeps.batches.run_batch", nap)
+    monkeypatch.setattr("tdlambda.sweeps.batches._BATCH_RECORDS", 1)
+    with distributed.Client(cluster[0], set_as_default=False) as client, pytest.raises(KeyboardInterrupt):
+        td.sweep(td.TD(), "random-walk", episodes=1, runs=1000, scheduler=client, progress=ask)
+    assert max(targets) > len(cluster[1])
 
 
 def test_dask_with_a_worker_killed_midway(file, expected, cluster, tmp_path):

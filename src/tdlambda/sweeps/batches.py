@@ -21,6 +21,7 @@ from tdlambda.training.workers import TICK_SECONDS, Workers, result_of
 
 _BATCH_SECONDS = 0.25
 _BATCH_RECORDS = 250_000
+_MOST_WAITING = 10_000
 
 
 def run_batch(settings: list[Setting], runs: range, metric: Metric, watch: Watcher | None = None) -> list[Batch]:
@@ -67,7 +68,9 @@ def run_all(workers: Workers, stretches: Iterable[tuple[Setting, range]], metric
     waiting, running = portions.cut(stretches), dict[Any, Setting]()
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
-        for settings, runs in itertools.islice(waiting, max(0, 3 * workers.count() - len(running))):
+        count = workers.count()
+        wanted = min(workers.backlog * count, _MOST_WAITING + 3 * count)
+        for settings, runs in itertools.islice(waiting, max(0, wanted - len(running))):
             running[future := workers.submit(run_batch, settings, runs, metric)] = settings[0]
             future.add_done_callback(finished.put)
         if not running:

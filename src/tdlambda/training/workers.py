@@ -6,25 +6,23 @@ import dataclasses
 import functools
 import os
 import signal
-import sys
-import sysconfig
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
-
-import cloudpickle
-import gymnasium
 
 from tdlambda import __version__
 from tdlambda.core import checks
-from tdlambda.core.pieces import Piece
+from tdlambda.core.pickling import pack, unpack
+from tdlambda.training import shipping
 from tdlambda.training.experiment import Experiment
 from tdlambda.training.runner import Watcher
 
 _CONNECT_SECONDS = 5
 TICK_SECONDS = 0.5
+# An adaptive cluster asks for a worker for each 5 s of submitted work. This many batches take about 15 s.
+_CLUSTER_BACKLOG = 60
 _LOST = "the workers were lost, as when an environment crashes, memory runs out or the scheduler stops"
 
 
@@ -35,6 +33,7 @@ class Workers:
     submit: Callable[..., "futures.Future[Any]"]
     count: Callable[[], int]
     watched: bool = False
+    backlog: int = 3  # how many short jobs to keep submitted for each worker
 
 
 def cores(jobs: int | None) -> int:
@@ -87,7 +86,7 @@ def _processes(jobs: int, experiments: list[Experiment]) -> Iterator[Workers]:
 
     pool = ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),), env={"OMP_NUM_THREADS": "1"})
     try:
-        yield Workers(_sending_to(pool, experiments), lambda: jobs)
+        yield Workers(_sending_to(pool, shipping.shipment_for(experiments)), lambda: jobs)
     finally:
         pool.shutdown(kill_workers=True)
 
@@ -123,7 +122,9 @@ def _cluster(scheduler: Any, experiments: list[Experiment]) -> Iterator[Workers]
                 ) from error
         pool = client.get_executor(pure=False)
         stack.callback(pool.shutdown, wait=False)
-        stack.enter_context(_by_value(experiments))
+        # As a task's result it is sent once, and is made again if the workers that hold it are lost.
+        shipment = client.submit(bytes, shipping.shipment_for(experiments), pure=False)
+        stack.callback(shipment.release)
 
         def threads() -> int:
             return int(client.scheduler_info()["total_threads"])
@@ -131,49 +132,18 @@ def _cluster(scheduler: Any, experiments: list[Experiment]) -> Iterator[Workers]
         if not threads():
             warnings.warn("the scheduler has no workers yet; waiting for a `dask worker`", stacklevel=1)
         try:
-            yield Workers(_sending_to(pool, experiments), lambda: max(1, threads()))
+            yield Workers(_sending_to(pool, shipment), lambda: max(1, threads()), backlog=_CLUSTER_BACKLOG)
         except distributed.KilledWorker as error:
             raise OSError(_LOST) from error
 
 
-def _sending_to(pool: Any, experiments: list[Experiment]) -> Callable[..., "futures.Future[Any]"]:
-    """A worker may not have run the code that registered an environment, so its entry travels too."""
-    entries = {spec.id: spec for experiment in experiments if (spec := experiment.task.registration)}
-    return lambda *job: pool.submit(_run_parcel, __version__, cloudpickle.dumps((entries, *job)))
-
-
-def _run_parcel(version: str, parcel: bytes) -> Any:
+def _run_parcel(version: str, shipment: bytes, parcel: Any) -> Any:
     if version != __version__:
         raise ValueError(f"a worker has tdlambda {__version__} and this machine {version}; install the same on both")
-    entries, function, *arguments = cloudpickle.loads(parcel)
-    gymnasium.registry.update(entries)
+    shipping.receive(shipment)
+    function, *arguments = unpack(parcel)
     return function(*arguments)
 
 
-@contextlib.contextmanager
-def _by_value(experiments: list[Experiment]) -> Iterator[None]:
-    """Send the code of the user's own modules, which a worker on another disk could not import."""
-    names = {name for experiment in experiments for name in _module_names(list(vars(experiment).values()))}
-    installed = tuple(sysconfig.get_path(place) for place in ("stdlib", "purelib", "platlib"))
-    modules = [
-        sys.modules[name]
-        for name in names - cloudpickle.list_registry_pickle_by_value()
-        if name.partition(".")[0] != "tdlambda"
-        and not (getattr(sys.modules.get(name), "__file__", None) or installed[0]).startswith(installed)
-    ]
-    for module in modules:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in modules:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _module_names(values: Iterable[Any]) -> Iterator[str]:
-    for value in values:
-        yield getattr(value, "__module__", None) or ""
-        if isinstance(value, Piece):
-            yield from _module_names(value.settings().values())
-        elif isinstance(value, gymnasium.Wrapper):
-            yield from _module_names([value.env])
+def _sending_to(pool: Any, shipment: Any) -> Callable[..., "futures.Future[Any]"]:
+    return lambda *job: pool.submit(_run_parcel, __version__, shipment, pack(job))
