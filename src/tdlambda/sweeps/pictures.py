@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from tdlambda.core import checks
 from tdlambda.report.plots import MEASURES, axes_or_new, band, literal
@@ -86,7 +86,7 @@ def sensitivity_plot(
         if table[count].any():
             ax.plot([], [], marker, color="grey", markersize=5, label=f"some runs {count}")
     if numeric and _looks_geometric(np.unique(table["_x"])):
-        ax.set_xscale("log")
+        _log_scale(ax, decades=np.log10(table["_x"].max() / table["_x"].min()))
     hidden = [_SYMBOLS.get(name, name) for name in others if name not in by]
     note = f" (each point at its best {', '.join(hidden)})" if hidden else ""
     ax.set(xlabel=literal(_SYMBOLS.get(parameter, parameter) + note), ylabel=score_name(result))
@@ -147,6 +147,15 @@ def _order(column: Any) -> Any:
 
 def _looks_geometric(x: np.ndarray) -> bool:
     return bool(len(x) > 2 and x[0] > 0 and x[-1] >= 8 * x[0] and np.median(x) < 0.3 * x[-1])
+
+
+def _log_scale(ax: Axes, decades: float) -> None:
+    """Matplotlib labels the minor ticks of a narrow range, as 3 × 10⁻², and they run into each other."""
+    ax.set_xscale("log")
+    multiples = (1, 2, 5) if decades < 1.5 else (1, 3) if decades < 2.5 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=multiples, numticks=7))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _frame(ax: Axes, means: np.ndarray, lower_is_better: bool) -> None:
