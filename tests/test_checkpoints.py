@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tdlambda as td
 from tdlambda.storage import checkpoint
-from tdlambda.training.runner import Budget
+from tdlambda.training.budget import Budget
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ OBS = (rng.normal(size=(41, 5)) * [1, 1e-9, 0, 300, 1] + [0, 0, 0, 0, 7]).astype
 OBS[0] = 0  # on the edge of a tile
 STATES, REWARDS, ACTIONS = rng.integers(9, size=41), rng.normal(0, 50, 40), rng.integers(2, size=40)
 BOUNDS = [(-0.7, 0.7), (-1e-9, 1e-9), (-1, 1), (-500, 500), (6, 8)]
+COMPOSED = td.Tiles(BOUNDS, groups=[(3, 0), (4,)]) + td.Select(td.RBF(BOUNDS[3:], (2, 3)), [3, 4]) + td.Bias()
 MLP = td.MLP(5, hidden=(7, 6), sparsity=0)
 
 
@@ -43,7 +44,7 @@ def linear(features):
     return (
         td.Predictor(td.TD(), features, gamma=1, weights=weights),
         obs,
-        weights[x].sum(1) if features.sparse else x @ weights,
+        weights[x].sum(1) if x.dtype.kind == "i" else x @ weights,
     )
 
 
@@ -63,6 +64,7 @@ def assert_close(found, expected, rounding=1e-12):
     [
         td.OneHot(9, start=-3), td.Aggregation(9, 4), td.Table(rng.normal(size=(9, 3))), td.Vector(5), td.Indices(9),
         td.Tiles(BOUNDS, tiles=2, categorical=(4,)), td.Tiles(BOUNDS, hash_size=1001), td.Fourier(BOUNDS, order=2),
+        COMPOSED,
     ],
     ids=lambda features: features.label(),
 )  # fmt: skip
@@ -95,11 +97,11 @@ def test_an_mlp_of_numbered_states():
     assert_close(agent.to_torch()(torch.tensor(STATES)), agent.values_many(STATES))
 
 
-def test_a_horde_and_an_offset():
+def test_a_horde_and_an_initial_value():
     weights = rng.normal(size=(3, 5))
     horde = td.Horde(td.TD(), td.Vector(5), gamma=[0.9, 0.1, 0.5], weights=weights)
-    horde.initial_value = 20.0
-    assert_close(horde.to_torch()(torch.tensor(OBS)), OBS @ weights.T + 20)
+    assert_close(horde.to_torch()(torch.tensor(OBS)), OBS @ weights.T)
+    assert td.Predictor(td.TD(), td.Vector(5), gamma=1, initial_value=20).to_torch()(OBS).tolist() == [20] * len(OBS)
 
 
 def test_a_softmax_actor_and_its_critic():

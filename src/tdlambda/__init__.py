@@ -5,7 +5,7 @@ import lazy_loader
 
 from tdlambda.core import sources as _sources  # noqa: F401 (it notes the state of the files before any other is read)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 for _name in (

@@ -46,7 +46,6 @@ from .algorithms.vtrace import VTrace as VTrace
 from .checking import check as check
 from .core.errors import CompileError as CompileError
 from .core.errors import DivergenceError as DivergenceError
-from .families.exploration import Schedule as Schedule
 from .features import RBF as RBF
 from .features import Aggregation as Aggregation
 from .features import Bias as Bias
@@ -72,6 +71,7 @@ from .memory.declarations import Trace as Trace
 from .memory.declarations import Weights as Weights
 from .networks import MLP as MLP
 from .networks import TorchModule as TorchModule
+from .numerics.schedule import Schedule as Schedule
 from .optimizers import OPTIMIZERS as OPTIMIZERS
 from .optimizers import Optimizer as Optimizer
 from .optimizers.max_norm import MaxNorm as MaxNorm
@@ -87,8 +87,9 @@ from .sweeps.sweeping import sweep as sweep
 from .sweeps.toml_file import read_sweep as read_sweep
 from .tasks import CustomTask as CustomTask
 from .tasks import FiniteTask as FiniteTask
+from .tasks import GymTask as GymTask
+from .training.evaluation import evaluate as evaluate
 from .training.result import Result as Result
-from .training.training import evaluate as evaluate
 from .training.training import train as train
 from .training.video import record as record
 

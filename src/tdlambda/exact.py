@@ -75,10 +75,7 @@ class _Problem:
     def x(self) -> np.ndarray:
         features, n = self.task.linear_features() if self.features is None else self.features, len(self.gamma)
         if isinstance(features, Features):
-            rows = features.transform(np.arange(n))
-            return np.array(
-                [np.bincount(row, minlength=features.size) for row in rows] if features.sparse else rows, float
-            )
+            return features.vectors(np.arange(n))
         matrix = checks.array("features", features, 2)
         if len(matrix) != n:
             raise ValueError(f"features has {len(matrix)} rows for {n} states")

@@ -71,7 +71,10 @@ def fed(learner, rows):
 
 
 def trained(result):
-    tables = {name: getattr(result, name).to_numpy(float) for name in ("episodes", "curve")}
+    tables = {
+        name: getattr(result, name).drop(columns="rms_td_error", errors="ignore").to_numpy(float)
+        for name in ("episodes", "curve")
+    }
     return tables | {"weights": result.learner.weights, "trace": result.learner.trace}
 
 

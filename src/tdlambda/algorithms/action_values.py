@@ -7,7 +7,7 @@ from typing import Any
 
 from tdlambda.algorithms.base import CreditingAlgorithm, TraceAlgorithm, Traits
 from tdlambda.algorithms.gradient import track
-from tdlambda.families.exploration import checked_target
+from tdlambda.families.targets import checked_target
 from tdlambda.rules.arguments import Memory, Step
 
 
@@ -57,7 +57,7 @@ _GREEDY = Traits(family="expected", networks=True)
 
 
 class TargetAlgorithm(TraceAlgorithm):
-    """`target` is "greedy", "behaviour" (the agent's own ε-greedy policy), a number (ε-greedy with that ε),
+    """`target` is "greedy", "behaviour" (the agent's own policy), a number (ε-greedy with that ε),
     a table of probabilities by state and action, or a function from the observation to probabilities.
     """
 

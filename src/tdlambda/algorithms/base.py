@@ -7,14 +7,15 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from tdlambda.algorithms.requirements import UNDISCOUNTED, Requirement
+from tdlambda.algorithms.requirements import UNBROKEN, UNDISCOUNTED, Requirement
 from tdlambda.algorithms.rewards import PLAIN, Rewards
 from tdlambda.core import checks
 from tdlambda.core.fingerprint import is_users, plain
 from tdlambda.core.pieces import Default, added_later
 from tdlambda.families import FAMILIES, Family
 from tdlambda.features.base import Features
-from tdlambda.memory.declarations import Declaration, Scalars, State, Trace, Weights, named
+from tdlambda.memory.declarations import Declaration, RecentSteps, Scalars, State, Trace, Weights, named
+from tdlambda.numerics.schedule import Schedule
 from tdlambda.optimizers import OPTIMIZERS, Optimizer
 from tdlambda.optimizers.sgd import SGD
 from tdlambda.rules.arguments import Memory, Step
@@ -47,10 +48,10 @@ class Traits:
 class Algorithm(RuleOwner):
     """Subclass it with your own settings as annotated attributes, a static method `rule(m, t)`, and any `state`.
 
-    `alpha` is the α of the equations. Left out, it is a safe value for the features in use.
+    `alpha` is the α of the equations, or a `td.Schedule` of it. Left out, it is a safe value for the features in use.
     """
 
-    alpha: float | None = None
+    alpha: float | Schedule | None = None
 
     traits: ClassVar[Traits] = Traits()
     rewards: ClassVar[Rewards] = PLAIN
@@ -63,7 +64,7 @@ class Algorithm(RuleOwner):
 
     def __post_init__(self) -> None:
         settings = self.settings()
-        for name, check in (("alpha", checks.positive), ("beta", checks.positive), ("n", checks.count)):
+        for name, check in (("alpha", _checked_alpha), ("beta", checks.positive), ("n", checks.count)):
             if settings.get(name) is not None and not isinstance(settings[name], Default):
                 self._normalise(name, check(name, settings[name]))
         if "lam" in settings and not isinstance(settings["lam"], Default):
@@ -108,11 +109,11 @@ class Algorithm(RuleOwner):
         return {name: optimizer.for_actor() if name in actors else optimizer for name in names}
 
     def step_sizes(self, squared_norm: float | None) -> tuple[float, float]:
-        """α and β for features with this largest x·x, or for a network (None)."""
+        """The first α and β for features with this largest x·x, or for a network (None)."""
         linear = squared_norm is not None
         plain_alpha = self.network_alpha if squared_norm is None else self.safe_share / squared_norm
         usual, beta_ratio = self.chosen_optimizer.default_step_sizes(plain_alpha, self.beta_ratio, linear)
-        alpha = self.alpha or usual
+        alpha = self.alpha.start if isinstance(self.alpha, Schedule) else self.alpha or usual
         return alpha, getattr(self, "beta", None) or alpha * beta_ratio
 
     def step_sizes_follow_norm(self) -> bool:
@@ -121,7 +122,16 @@ class Algorithm(RuleOwner):
 
     def requirement(self, features: Features) -> Requirement:
         """What each transition must meet. Raises if these features never could."""
+        if named(self.declared, RecentSteps) and getattr(self, "n", None) != 1:
+            return UNBROKEN
         return Requirement() if self.rewards.discounted else UNDISCOUNTED
+
+
+def _checked_alpha(name: str, alpha: Any) -> float | Schedule:
+    if not isinstance(alpha, Schedule):
+        return checks.positive(name, alpha)
+    checks.positive("the start of alpha's schedule", alpha.start)
+    return alpha
 
 
 _WEIGHTS, _TRACE, _PLAIN_STEP = Weights(), Trace(), SGD()

@@ -38,4 +38,10 @@ def _is_undiscounted(data: None, t: Any) -> int:
     return status.OK if t.gamma_next == 1 else status.DISCOUNTED
 
 
+@op
+def _has_no_gap(data: None, t: Any) -> int:
+    return status.GAP if t.after_gap else status.OK
+
+
 UNDISCOUNTED = Requirement(_is_undiscounted)
+UNBROKEN = Requirement(_has_no_gap)  # for methods that put updates off, and learn of a gap too late to make them

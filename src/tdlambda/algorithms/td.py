@@ -30,7 +30,7 @@ def clearing(m: Memory, t: Step) -> None:
 
 
 def dutch(m: Memory, t: Step) -> None:
-    m.z *= t.gamma * t.lam
+    m.z *= t.gamma * t.lam * t.alpha_ratio
     m.z += (1 - t.alpha * (m.z @ t.x)) * t.x
     m.credit(m.w, t.alpha, t.delta, m.z)
 

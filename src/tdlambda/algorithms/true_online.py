@@ -4,6 +4,8 @@ from typing import Any
 
 from tdlambda.algorithms.base import Algorithm, TraceAlgorithm, Traits
 from tdlambda.algorithms.emphatic import FOLLOW_ON, emphasis
+from tdlambda.algorithms.requirements import UNBROKEN, Requirement
+from tdlambda.features.base import Features
 from tdlambda.memory.declarations import State, Trace, Weights
 from tdlambda.rules.arguments import Memory, Step
 
@@ -11,7 +13,7 @@ from tdlambda.rules.arguments import Memory, Step
 def _true_online(m: Memory, t: Step, weighting: Any) -> None:
     """z is the equations' e/α. On-policy, ρ and the weighting M are 1."""
     drift = t.value - t.old_value
-    m.z *= t.rho * t.gamma * t.lam
+    m.z *= t.rho * t.gamma * t.lam * t.alpha_ratio
     m.z += t.rho * weighting * (1 - t.alpha * (m.z @ t.x)) * t.x
     m.w += t.alpha * (t.delta + drift) * m.z - t.alpha * t.rho * weighting * drift * t.x
 
@@ -36,7 +38,7 @@ def true_online_gradient(m: Memory, t: Step) -> None:
 def dutch_monte_carlo(m: Memory, t: Step) -> None:
     if t.first:
         m.a = m.w
-    m.z *= t.gamma
+    m.z *= t.gamma * t.alpha_ratio
     m.z += (1 - t.alpha * (m.z @ t.x)) * t.x
     m.a -= t.alpha * (m.a @ t.x) * t.x
     m.a += t.alpha * (t.reward + t.last * t.gamma_next * t.next_value) * m.z
@@ -113,3 +115,6 @@ class DutchMonteCarlo(Algorithm, stored_as="DutchMonteCarlo"):
     state = State(a=Weights())
     rule = staticmethod(dutch_monte_carlo)
     safe_share = 0.02
+
+    def requirement(self, features: Features) -> Requirement:
+        return UNBROKEN

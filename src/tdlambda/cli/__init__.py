@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from tdlambda import __version__
@@ -21,6 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from tdlambda.core.errors import CompileError, DivergenceError
 
+    warnings.formatwarning = lambda message, *where, **line: f"tdlambda: warning: {message}\n"
     try:
         return _COMMANDS[args.command].run(args) or 0
     except BrokenPipeError:  # as after `| head`; without this, Python would complain while it exits

@@ -95,11 +95,18 @@ def signal(name: str, value: Any, high: float = 1, ndim: tuple[int, ...] = (1,))
     return table
 
 
+def ranges_of(box: Any) -> np.ndarray:
+    """The low and the high of each number of a Gymnasium Box, where wide integers mark no bound by their extremes."""
+    pairs = np.stack([np.ravel(box.low), np.ravel(box.high)], axis=1)
+    if pairs.dtype.kind not in "iu" or pairs.itemsize < 4:
+        return pairs.astype(float)
+    extreme = abs(pairs.astype(float)) >= 0.999 * np.iinfo(pairs.dtype).max
+    return np.where(extreme, np.copysign(np.inf, pairs), pairs)
+
+
 def bounds(value: Any, finite: bool = True) -> tuple[tuple[float, float], ...]:
     """One (low, high) for each dimension, from pairs or from a Gymnasium Box."""
-    if hasattr(value, "low"):
-        value = np.stack([np.ravel(value.low), np.ravel(value.high)], axis=1)
-    pairs = np.atleast_2d(np.array(value, np.float64))
+    pairs = ranges_of(value) if hasattr(value, "low") else np.atleast_2d(np.array(value, np.float64))
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not len(pairs):
         raise ValueError(f"bounds must be one (low, high) pair for each dimension, got {value!r}")
     if finite and (unbounded := np.flatnonzero(~(abs(pairs) < 1e30).all(axis=1)).tolist()):

@@ -23,7 +23,9 @@
     IMPOSSIBLE_ACTION,
     BAD_TARGET,
     DISCOUNTED,
-) = range(22)
+    GAP,
+    BAD_MASK,
+) = range(24)
 
 # For each refusal, the argument at fault and what is wrong with it.
 REFUSALS = {
@@ -46,13 +48,22 @@ REFUSALS = {
     ),
     IGNORED_INTEREST: ("interest", "is not 1, and this method would ignore it; use td.EmphaticTD"),
     BAD_FLAG: ("terminated and truncated", "must each be True or False"),
-    BAD_ACTION: ("action", "is out of range"),
-    BAD_NEXT_ACTION: ("next_action", "is missing or out of range; Sarsa needs it unless the episode terminated"),
+    BAD_ACTION: ("action", "is out of range, or masked"),
+    BAD_NEXT_ACTION: (
+        "next_action",
+        "is missing, out of range or masked; Sarsa needs it unless the episode terminated",
+    ),
     BAD_BEHAVIOUR: ("behaviour_prob", "must be above 0, since the action was taken, and at most 1"),
     IMPOSSIBLE_ACTION: (
         "action",
         "has a behaviour probability of 0 under the agent's own policy; pass behaviour_prob=",
     ),
-    BAD_TARGET: ("the target policy", "must give one probability for each action, with a sum of 1"),
+    BAD_TARGET: ("the target policy", "must give one probability for each action, with a sum of 1, and not all masked"),
     DISCOUNTED: ("gamma_next", "must be 1 for a differential method"),
+    BAD_MASK: ("the action mask", "must hold 1 for each allowed action and 0 for the others, and allow at least one"),
+    GAP: (
+        "obs",
+        "is not the last transition's next_obs, and this method still owes that episode's updates; "
+        "end each unbroken stretch with truncated=True, or call end_episode() to give them up",
+    ),
 }

@@ -13,6 +13,7 @@ from tdlambda.compiler.structs import Static
 from tdlambda.core import checks
 from tdlambda.core.pieces import numeric_record
 from tdlambda.engine import divergence, signals, step
+from tdlambda.engine.initial_value import origin_at
 from tdlambda.engine.settings import Settings, fitted_weights
 from tdlambda.engine.state import CLOCK, LearnerState
 from tdlambda.engine.step_sizes import adaptation
@@ -67,8 +68,9 @@ class Engine:
         encoding, features_data = features.compile(settings.outputs)
         signals_at, signals_data = signals.compile_signals(settings)
         behaviour, policy = family.compile(settings, seed, self.rule.reads_choice)
-        (adapt, adapts_numbers), (guard, guards_numbers) = adaptation(algorithm, features), on_divergence
+        (adapt, adapts_data, adapts_numbers), (guard, guards_numbers) = adaptation(algorithm, features), on_divergence
         rewards, check = algorithm.rewards, step.checking(algorithm.traits.rho, algorithm.traits.interest)
+        origin, origins_numbers = origin_at(settings.initial_value, rewards.functions.unit)
         forget, history = step.forgetting(self.rule.forget), self._new_history(features_data)
         self.operations = step.Operations(
             encoding=encoding,
@@ -77,20 +79,21 @@ class Engine:
             behaviour=behaviour,
             check=check,
             learn=step.learning(
-                check, requirement.check, behaviour, rewards.functions, guard, adapt, self.rule.apply, forget
+                check, requirement.check, behaviour, rewards.functions, origin, guard, adapt, self.rule.apply, forget
             ),
             forget=forget,
             is_full=nothing if history is None else _history_is_full,
-            unit=rewards.functions.unit,
+            worth=origin.worth,
             guard=guard,
         )
 
         # By their fields in the record.
         self.numbers: dict[str, Declaration] = {**step.NUMBERS, **rewards.numbers, **adapts_numbers, **guards_numbers}
+        self.numbers |= origins_numbers
         self.numbers |= {f"rule.{name}": self.declared[name] for name in named(self.declared, Number)}
         rule_state = self._new_rule_state(blocks, lanes, history)
         clock = np.array([(0, 0, True)], CLOCK)
-        self.state = LearnerState(rule_state, clock, requirement.data, features_data, signals_data, policy)
+        self.state = LearnerState(rule_state, clock, requirement.data, adapts_data, features_data, signals_data, policy)
         self._start(step_sizes, seed)
 
     def number(self, field: str) -> np.ndarray:

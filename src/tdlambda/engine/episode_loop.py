@@ -1,6 +1,5 @@
 """The compiled loop behind `train`: act, step the task, learn and keep the score, run after run."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,11 +8,12 @@ import numpy as np
 from tdlambda.compiler.hints import assume_no_overlap
 from tdlambda.compiler.ops import op
 from tdlambda.core import status
+from tdlambda.engine.scoring import TD_SQUARES, Scorer
 from tdlambda.engine.state import LearnerState
 from tdlambda.engine.step import Operations
 from tdlambda.families.transition import Transition
 from tdlambda.features.base import SPARE_SLOT, Encoding
-from tdlambda.numerics.arrays import copy
+from tdlambda.numerics.arrays import copy, fill
 from tdlambda.numerics.random import stream
 from tdlambda.tasks.base import Dynamics
 
@@ -25,11 +25,22 @@ POSITION = np.dtype(
 )
 
 _LIMITS = ("last_step", "last_episode", "last_run", "max_steps", "interval")
-LIMITS = np.dtype([*((name, np.int64) for name in (*_LIMITS, "episodes", "intervals")), ("learning", bool)], align=True)
+LIMITS = np.dtype(
+    [*((name, np.int64) for name in (*_LIMITS, "episodes", "intervals")), ("learning", bool), ("greedy", bool)],
+    align=True,
+)
 
 EPISODE = np.dtype([("run", int), ("episode", int), ("steps", int), ("total_reward", float), ("rms_error", float)])
 INTERVAL = np.dtype(
-    [("run", int), ("step", int), ("steps", int), ("episodes", int), ("total_reward", float), ("rms_error", float)]
+    [
+        ("run", int),
+        ("step", int),
+        ("steps", int),
+        ("episodes", int),
+        ("total_reward", float),
+        ("rms_error", float),
+        ("rms_td_error", float),
+    ]
 )
 
 
@@ -46,23 +57,29 @@ class Recorder(NamedTuple):
     limits: np.ndarray  # with how many rows of the two tables are filled
     episodes: np.ndarray
     intervals: np.ndarray
-    errors: np.ndarray  # [2, row]: the squared errors that go with those two, with a lane for each setting
+    errors: np.ndarray  # [3, row]: the squared errors of those two, and the intervals' TD errors; a lane a setting
+    sums: np.ndarray  # from which those are worked out
     survived: np.ndarray  # for each run, counted back from the last: the steps that each lane took before diverging
-    truth: Any  # for each state its true value and its weight in the error, or None
+    truth: Any  # for `against_truth`, or None
 
 
-def episode_loop(operations: Operations, dynamics: Dynamics, squared_error: Callable[..., Any]) -> Callable[..., Any]:
-    (encode, view, absorb, _, _), (reset, step), behaviour = operations.encoding, dynamics, operations.behaviour
+def episode_loop(operations: Operations, dynamics: Dynamics, scorer: Scorer) -> Callable[..., Any]:
+    (encode, view, absorb, _, _), (reset, step, mask_in), behaviour = (
+        operations.encoding,
+        dynamics,
+        operations.behaviour,
+    )
     learn, is_full, signals_at, reseed = operations.learn, operations.is_full, operations.signals_at, behaviour.reseed
     choose_before, choose_after = behaviour.choose_before_learning, behaviour.choose_after_learning
     allows_score, report_survival = operations.guard.allows_score, operations.guard.report
+    (squared_errors, follow, watch), move_masks_on = scorer, behaviour.move_masks_on
 
     def play(s: LearnerState, world: Any, run: RunState, recorder: Recorder, events: int) -> tuple[int, int]:
         """Take up to `events` resets and steps. Returns the status, and the next action (-1 to reset)."""
         at, outcome = run.position[0], status.OK
         while events > 0 and outcome == status.OK:
             if at.over:
-                _start_next_run(run)
+                _start_next_run(run, recorder)
             outcome, events = play_run(s, world, run, recorder, events)
         return outcome, int(run.actions[at.slot, 0]) if at.started else -1
 
@@ -95,20 +112,27 @@ def episode_loop(operations: Operations, dynamics: Dynamics, squared_error: Call
             elif limits.learning:
                 absorb(s.features, next_obs, next_slot)
 
+            if move_masks_on(s.policy, mask_in(world)) and not ended:
+                return status.BAD_MASK, events
             x_next = view(s.features, next_obs, next_slot)
-            following = 0 if terminated else choose_before(s, x_next, next_action, not limits.learning)
-            if stepping and limits.learning:
+            following = 0 if terminated else choose_before(s, x_next, next_action, limits.greedy)
+            if stepping:
                 gamma_next, lam_next, interest = signals_at(s, obs, next_obs, following)
                 transition = Transition(
                     x=view(s.features, obs, slot), x_next=x_next, reward=reward, gamma_next=gamma_next,
                     lam_next=lam_next, terminated=terminated, truncated=truncated, rho=rho, interest=interest,
                     obs=obs, next_obs=next_obs, action=action, next_action=following, just_chosen=True,
                 )  # fmt: skip
-                outcome = learn(s, transition)[0]
-                if outcome:
-                    return outcome, events
+                if limits.learning:
+                    outcome, value, delta = learn(s, transition)
+                    if outcome:
+                        return outcome, events
+                    recorder.sums[TD_SQUARES] += delta * delta
+                    follow(recorder.sums, transition, value, delta)
+                else:
+                    watch(s, recorder.sums, transition)
             if not ended:
-                choose_after(s, x_next, next_action, not limits.learning)
+                choose_after(s, x_next, next_action, limits.greedy)
             at.slot, at.started = 1 - slot, not ended
             if not stepping:
                 continue
@@ -117,10 +141,10 @@ def episode_loop(operations: Operations, dynamics: Dynamics, squared_error: Call
             at.total, at.tally = at.total + reward, at.tally + reward
             due = at.tally_steps >= limits.interval
             if ended or due:
-                error = squared_error(s, recorder.truth, run.obs[SPARE_SLOT])
-                if not allows_score(error):
+                errors = squared_errors(s, recorder.sums, recorder.truth, run.obs[SPARE_SLOT], at, ended, due)
+                if not allows_score(errors[0]):
                     return status.DIVERGED, events
-                _record(at, recorder, ended, due, error)
+                _record(at, recorder, ended, due, errors)
             elif at.step < limits.last_step:
                 continue
             if at.step >= limits.last_step or at.episode >= limits.last_episode:
@@ -136,9 +160,10 @@ def episode_loop(operations: Operations, dynamics: Dynamics, squared_error: Call
 
 
 @op
-def _start_next_run(run: RunState) -> None:
+def _start_next_run(run: RunState, recorder: Recorder) -> None:
     at = run.position[0]
     copy(run.learner, run.first_learner)
+    fill(recorder.sums, 0.0)
     at.run += 1
     at.step = at.episode = at.length = at.tally_steps = at.tally_episodes = 0
     at.total = at.tally = 0.0
@@ -146,39 +171,22 @@ def _start_next_run(run: RunState) -> None:
 
 
 @op
-def _record(at: Any, recorder: Recorder, ended: bool, due: bool, error: Any) -> None:
+def _record(at: Any, recorder: Recorder, ended: bool, due: bool, errors: Any) -> None:
     filled = recorder.limits[0]
     if ended:
         row = recorder.episodes[filled.episodes]
         row.run, row.episode, row.steps, row.total_reward = at.run, at.episode, at.length, at.total
-        recorder.errors[0, filled.episodes] = error
+        recorder.errors[0, filled.episodes] = errors[0]
         filled.episodes += 1
         at.episode, at.tally_episodes, at.length, at.total = at.episode + 1, at.tally_episodes + 1, 0, 0.0
     if due:
         line = recorder.intervals[filled.intervals]
         line.run, line.step, line.steps, line.episodes = at.run, at.step, at.tally_steps, at.tally_episodes
-        line.total_reward, recorder.errors[1, filled.intervals] = at.tally, error
+        line.total_reward, recorder.errors[1, filled.intervals] = at.tally, errors[1]
+        recorder.errors[2, filled.intervals] = recorder.sums[TD_SQUARES] / at.tally_steps
+        recorder.sums[TD_SQUARES] = 0.0
         filled.intervals += 1
         at.tally_steps, at.tally_episodes, at.tally = 0, 0, 0.0
-
-
-@functools.cache
-def scoring(encoding: Encoding, unit: Callable[..., Any]) -> Callable[..., Any]:
-    encode, view = encoding.encode, encoding.view
-
-    @op
-    def squared_error(s: LearnerState, truth: np.ndarray, probe: np.ndarray) -> Any:
-        """Of the learned values against the true ones; NaN if the features refuse a state."""
-        error = 0.0
-        for state in range(len(truth)):
-            probe[0] = state
-            if not encode(s.features, probe, SPARE_SLOT):
-                return error + np.nan
-            miss = s.rule.store.value(0, view(s.features, probe, SPARE_SLOT)) * unit(s.rule.numbers()) - truth[state, 0]
-            error += truth[state, 1] * miss * miss
-        return error
-
-    return squared_error
 
 
 def recalling(encoding: Encoding, recall: Callable[..., Any]) -> Callable[..., Any]:

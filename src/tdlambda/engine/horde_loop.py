@@ -22,7 +22,7 @@ SIGNAL, GAMMA, LAM, RHO, INTEREST, VALUE, DELTA, LANE_ROWS = range(8)
 
 
 class Rows(NamedTuple):
-    """A few transitions, and room for their features and for the results."""
+    """Up to 64 transitions, and room for their features and for the results."""
 
     obs: np.ndarray
     next_obs: np.ndarray
@@ -32,6 +32,7 @@ class Rows(NamedTuple):
     next_encoded: np.ndarray
     values: np.ndarray
     deltas: np.ndarray  # of the last row
+    trail: Any
 
 
 @op
@@ -40,6 +41,16 @@ def _gather(by_lane: np.ndarray, inputs: Any, t: int, members: np.ndarray) -> No
         row = inputs[k][min(t, len(inputs[k]) - 1)]
         for lane in range(len(members)):
             by_lane[k, lane] = row[np.uintp(min(members[lane], len(row) - 1))]
+
+
+@op
+def _gaps(rows: Rows, n: int) -> int:
+    """A bit for each of the first n rows, set if it does not start where the one before arrived."""
+    bits = 0
+    for t in range(n):
+        follows = rows.trail.same(rows.next_obs[t - 1], rows.obs[t]) if t else rows.trail.is_at(rows.obs[0])
+        bits |= int(not follows) << t
+    return bits
 
 
 def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
@@ -70,10 +81,10 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
         clock, like = s.clock[0], view(s.features, rows.obs[0], 0)
         numbers = as_lanes(by_lane) if lanes else by_lane
         good, problem = prepare(s.features, by_lane, order, rows)
-        start = clock.steps, clock.episodes, clock.first
+        start, gaps = (clock.steps, clock.episodes, clock.first), _gaps(rows, good)
         for turn in range(len(order)):
             b = len(order) - 1 - turn if start[0] & 1 else turn
-            block = LearnerState(s.rule.part(b), s.clock, s.requirement)
+            block = LearnerState(s.rule.part(b), s.clock, s.requirement, s.step_sizes)
             clock.steps, clock.episodes, clock.first = start
             for t in range(good):
                 _gather(by_lane, rows.inputs, t, order[b])
@@ -82,6 +93,7 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
                     x=x, x_next=x if terminated else like.twin(rows.next_encoded[t]), reward=numbers[SIGNAL, 0],
                     gamma_next=numbers[GAMMA, 0], lam_next=numbers[LAM, 0], terminated=terminated,
                     truncated=rows.ends[t, 1] == 1, rho=numbers[RHO, 0], interest=numbers[INTEREST, 0],
+                    after_gap=not clock.first and gaps >> t & 1 == 1,
                 )  # fmt: skip
                 outcome, numbers[VALUE, 0], numbers[DELTA, 0] = learn(block, transition)
                 if outcome:
@@ -89,6 +101,8 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
                     break
                 for lane, member in enumerate(order[b]):
                     rows.values[t, member], rows.deltas[member] = by_lane[VALUE, lane], by_lane[DELTA, lane]
+        if good:
+            rows.trail.move_to(rows.next_obs[good - 1])
         return good, problem
 
     return update

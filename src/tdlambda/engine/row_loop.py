@@ -13,17 +13,18 @@ from tdlambda.core import status
 from tdlambda.engine.state import LearnerState
 from tdlambda.engine.step import Operations
 from tdlambda.families.base import SCRATCH
+from tdlambda.families.masks import LOOK_UP
 from tdlambda.families.transition import Transition
 from tdlambda.features.base import SPARE_SLOT, Encoding
 from tdlambda.numerics.arrays import all_finite
 
-# The columns of the table of transitions. The action takes as many as it has dimensions, and λ' the rest:
-# one, or one for each action.
+# The columns of the table of transitions. The action takes as many as it has dimensions, and λ' one, or
+# one for each action. With masks, those of S and S' come last.
 COLUMNS = ("reward", "terminated", "truncated", "rho", "interest", "gamma_next", "behaviour_prob", "next_action")
 REWARD, TERMINATED, TRUNCATED, RHO, INTEREST, GAMMA_NEXT, BEHAVIOUR, NEXT_ACTION, ACTION = range(9)
 
 # Bits that say which optional columns were given. CHAINED says that each next_obs is the next row's obs.
-HAS_INTEREST, HAS_GAMMA, HAS_LAM, HAS_BEHAVIOUR, CHAINED = 1, 2, 4, 8, 16
+HAS_INTEREST, HAS_GAMMA, HAS_LAM, HAS_BEHAVIOUR, CHAINED, HAS_MASKS = 1, 2, 4, 8, 16, 32
 
 
 @functools.cache
@@ -50,15 +51,28 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
         operations.lam_given,
     )
     check_action, read_next_action = operations.behaviour.check_action, operations.behaviour.next_action
+    take_masks = operations.behaviour.take_masks
 
-    def update(s: LearnerState, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any) -> Any:
+    def update(
+        s: LearnerState, trail: Any, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any
+    ) -> Any:
         """Learn from the rows from `start` on. Returns the row that it stopped before, the status and the last δ."""
-        assume_no_overlap()
         all_obs, all_next = as_matrix(flat_obs, len(table)), as_matrix(flat_next, len(table))
+        done, outcome, delta = learn_rows(s, trail, all_obs, all_next, table, given, start, out)
+        if done > start and not s.clock[0].first:
+            trail.move_to(all_next[done - 1])
+        return done, outcome, delta
+
+    @op
+    def learn_rows(
+        s: LearnerState, trail: Any, all_obs: Any, all_next: Any, table: Any, given: int, start: int, out: Any
+    ) -> Any:
+        assume_no_overlap()
         known, delta = False, 0.0
         for t in range(max(start, 0), len(table)):
             row, obs, next_obs, slot, next_slot = table[t], all_obs[t], all_next[t], t & 1, 1 - t & 1
             terminated, truncated, action = row[TERMINATED] == 1, row[TRUNCATED] == 1, window(row, ACTION, action_width)
+            unmasked = len(row) - take_masks(s.policy, row)
             next_action = 0 if terminated else read_next_action(s.policy, row[NEXT_ACTION])
             outcome = check_action(s.policy, action) or _check_choice(row, given, next_action)
             outcome = outcome or take_in(s.features, obs, next_obs, row[TERMINATED], row[TRUNCATED], slot, known)
@@ -71,10 +85,12 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
 
             gamma_next, lam_next, interest = signals_at(s, obs, next_obs, next_action)
             if given & HAS_LAM:
-                lams = window(row, ACTION + action_width, len(row) - ACTION - action_width)
+                lams = window(row, ACTION + action_width, unmasked - ACTION - action_width)
                 lam_next = lam_given(s.policy, lams, next_obs, next_action)
+            first = s.clock[0].first
+            after_gap = not (first or known or (trail.same(all_next[t - 1], obs) if t > start else trail.is_at(obs)))
             keep(s.features)
-            if s.clock[0].first:
+            if first or after_gap:
                 absorb(s.features, obs, slot)
             if not terminated:
                 absorb(s.features, next_obs, next_slot)
@@ -84,6 +100,7 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
                 terminated=terminated, truncated=truncated, rho=row[RHO],
                 interest=row[INTEREST] if given & HAS_INTEREST else interest,
                 obs=obs, next_obs=next_obs, action=action, next_action=next_action, behaviour=row[BEHAVIOUR],
+                after_gap=after_gap,
             )  # fmt: skip
             outcome, out[t], delta = learn(s, transition)
             if outcome:
@@ -102,7 +119,7 @@ def _check_choice(row: np.ndarray, given: int, next_action: int) -> int:
     return status.BAD_BEHAVIOUR if given & HAS_BEHAVIOUR and not 0 < row[BEHAVIOUR] <= 1 else status.OK
 
 
-def value_loop(encoding: Encoding, unit: Callable[..., float]) -> Callable[..., Any]:
+def value_loop(encoding: Encoding, worth: Callable[..., float]) -> Callable[..., Any]:
     encode, view = encoding.encode, encoding.view
 
     def values(store: Any, records: Any, data: Any, flat_obs: Any, out: Any) -> int:
@@ -114,7 +131,7 @@ def value_loop(encoding: Encoding, unit: Callable[..., float]) -> Callable[..., 
                 return t
             view(data, obs, SPARE_SLOT).evaluate(store, 0, row)
             for output in range(len(row)):
-                row[output] *= unit(records[0])
+                row[output] = worth(records[0], row[output])
             if not all_finite(row):
                 return t
         return len(out)
@@ -130,7 +147,7 @@ def acting(encoding: Encoding, choose: Any) -> Callable[..., Any]:
         if not encode(data, obs, SPARE_SLOT):
             return np.nan
         drawn, outputs = policy.rng.state[0], policy.table[SCRATCH]
-        choose(store, policy, clock[0], view(data, obs, SPARE_SLOT), outputs, out, greedy)
+        choose(store, policy, clock[0], view(data, obs, SPARE_SLOT), policy.masks.of(LOOK_UP), outputs, out, greedy)
         if all_finite(outputs):
             return out[0]
         policy.rng.state[0] = drawn

@@ -7,6 +7,7 @@ import numpy as np
 
 from tdlambda.algorithms import Algorithm
 from tdlambda.core import checks
+from tdlambda.core.pieces import is_torch_module
 from tdlambda.features.base import Features
 from tdlambda.networks import TorchModule
 
@@ -21,6 +22,8 @@ class Settings(NamedTuple):
     actions: Any = ()  # a range
     action_bounds: Any = None
     epsilon: Any = 0.0
+    temperature: Any = None  # of a softmax, in place of ε
+    initial_value: float | None = None
 
     @property
     def outputs(self) -> int:
@@ -52,7 +55,7 @@ def matched(algorithm: Algorithm, features: Any) -> Features:
 
 
 def as_features(features: Any) -> Features:
-    if hasattr(features, "state_dict"):
+    if is_torch_module(features):
         return TorchModule(features)
     if not isinstance(features, Features):
         raise TypeError(f"expected features, such as td.OneHot(n), td.Vector(n) or td.Tiles(bounds), got {features!r}")

@@ -38,7 +38,9 @@ def stored_names(engine: Engine, *kinds: type[Declaration]) -> list[str]:
 def _views(engine: Engine) -> dict[str, np.ndarray]:
     settings, state = engine.settings, engine.state
     clock = {"steps": state.clock["steps"], "episodes": state.clock["episodes"], "first": state.clock["first"]}
-    numbers = {_stored(field, declaration): engine.number(field) for field, declaration in engine.numbers.items()}
+    numbers = {
+        _stored(name, kind): engine.number(name) for name, kind in engine.numbers.items() if kind.lasts != "step"
+    }
     lasting = (name for name in named(engine.declared, Array, Scalars) if engine.declared[name].lasts != "step")
     return (
         inside("clock", clock)

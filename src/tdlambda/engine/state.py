@@ -20,9 +20,15 @@ class LearnerState(NamedTuple):
     rule: RuleState
     clock: np.ndarray
     requirement: Any = None
+    step_sizes: Any = None
     features: Any = None
     signals: Any = None  # of γ, λ and interest
     policy: Any = None
+
+
+def masked(state: LearnerState, masks: Any) -> LearnerState:
+    """The same learner, sharing every array, for the loops that heed these masks."""
+    return state._replace(policy=state.policy._replace(masks=masks))
 
 
 def packed(state: LearnerState) -> tuple[LearnerState, np.ndarray]:

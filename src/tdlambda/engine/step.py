@@ -9,11 +9,12 @@ from tdlambda.compiler.lanes import within
 from tdlambda.compiler.ops import op
 from tdlambda.core import status
 from tdlambda.engine.divergence import Guard
+from tdlambda.engine.initial_value import Origin
 from tdlambda.engine.state import LearnerState
 from tdlambda.families.base import Behaviour
 from tdlambda.families.transition import Transition
 from tdlambda.features.base import Encoding
-from tdlambda.memory.declarations import Number, State
+from tdlambda.memory.declarations import Number, State, Unstored
 from tdlambda.memory.rule_state import RuleState
 
 DIVERGENCE_FACTOR = 1e9
@@ -23,6 +24,7 @@ _HUGE = 1e290
 NUMBERS = State(
     alpha=Number(start=lambda p: p.alpha),
     beta=Number(start=lambda p: p.beta),
+    alpha_ratio=Unstored(start=1.0),
     gamma=Number(),
     lam=Number(),
     old_value=Number(),
@@ -42,7 +44,7 @@ class Operations(NamedTuple):
     learn: Callable[..., tuple[int, Any, Any]]  # (s, transition) -> status, value, δ
     forget: Callable[..., None]  # (rule state), at an episode's end
     is_full: Callable[..., Any]  # (rule state, x's width): whether Python must make room first
-    unit: Callable[..., Any]  # (numbers): see `RewardFunctions`
+    worth: Callable[..., Any]  # (numbers, a learned value): see `Origin`
     guard: Guard
 
 
@@ -52,6 +54,7 @@ def learning(
     require: Callable[..., int],
     behaviour: Behaviour,
     rewards: RewardFunctions,
+    origin: Origin,
     guard: Guard,
     adapt_step_sizes: Callable[..., Any],
     rule: Callable[..., None],
@@ -59,6 +62,7 @@ def learning(
 ) -> Callable[..., tuple[int, Any, Any]]:
     appraise, carry_over, allows = behaviour.appraise, behaviour.carry_over, guard.allows
     reward_seen, baseline, note_reward, unit = rewards
+    from_origin, worth = origin
 
     @op
     def learn(s: LearnerState, t: Transition) -> tuple[int, Any, Any]:
@@ -70,7 +74,8 @@ def learning(
         a, last = appraise(s, t), t.terminated | t.truncated
         gamma_next = 0.0 if t.terminated else t.gamma_next
         decay = 0.0 if last else gamma_next
-        reward = reward_seen(n, clock.steps, t.reward, decay)
+        shifted = from_origin(n, t.reward, gamma_next)
+        reward = reward_seen(n, clock.steps, shifted, decay)
         delta = reward + gamma_next * a.next_value - a.value - baseline(n)
         largest = max(n.largest_reward, abs(reward))
         if clock.steps == 0:
@@ -78,9 +83,12 @@ def learning(
         if a.status or not allows(n, clock.steps, delta, DIVERGENCE_FACTOR * largest):
             return a.status or status.DIVERGED, a.value, delta
 
-        value, n.largest_reward = a.value * unit(n), largest
-        adapt_step_sizes(n, t)
-        note_reward(n, clock.steps, t.reward, decay, delta)
+        value, n.largest_reward = worth(n, a.value), largest
+        if t.after_gap:  # as if the last transition had been truncated
+            forget(s.rule)
+            clock.episodes, clock.first = clock.episodes + 1, True
+        adapt_step_sizes(s.step_sizes, n, clock, t)
+        note_reward(n, clock.steps, shifted, decay, delta)
         rule(s.rule, t, a, reward, delta, gamma_next, clock.first, last)
 
         n.gamma, n.lam, n.old_value, n.old_rho = gamma_next, t.lam_next, a.next_value, a.rho

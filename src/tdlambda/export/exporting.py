@@ -17,10 +17,8 @@ from tdlambda.memory.declarations import Weights, named
 from tdlambda.networks.base import Network
 
 
-def to_torch(
-    engine: Engine, vector: Callable[[str], np.ndarray], *, offset: float = 0.0, critic: bool = False
-) -> nn.Module:
-    """`vector` reads the learner's weights by name, and `offset` is added to values.
+def to_torch(engine: Engine, vector: Callable[[str], np.ndarray], *, critic: bool = False) -> nn.Module:
+    """`vector` reads the learner's weights by name.
 
     An actor's module gives its policy's outputs, unless `critic`.
     """
@@ -35,7 +33,7 @@ def to_torch(
     if not policy:
         if isinstance(family, Actor):
             parts.append(stages.Column(slice(1)))
-        parts.append(stages.Rescale(_unit(engine), offset))
+        parts.append(stages.Rescale(_unit(engine), settings.initial_value or 0.0))
         if not family.acts and weights.ndim == 1:  # a Predictor, not a Horde
             parts.append(stages.Column(0))
     elif settings.action_bounds:
@@ -46,4 +44,4 @@ def to_torch(
 
 def _unit(engine: Engine) -> float:
     numbers = types.SimpleNamespace(**{name: engine.number(name).flat[0] for name in engine.numbers})
-    return float(engine.operations.unit(numbers))
+    return float(engine.settings.algorithm.rewards.functions.unit(numbers))

@@ -2,13 +2,14 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
 
 from tdlambda.export import stages
 from tdlambda.export.own_module import OwnModule
-from tdlambda.features import Aggregation, Fourier, Indices, OneHot, Table, Tiles, Vector
+from tdlambda.features import RBF, Aggregation, Bias, Concat, Fourier, Indices, OneHot, Select, Table, Tiles, Vector
 from tdlambda.features.base import Features
 from tdlambda.networks import MLP, TorchModule, layers
 from tdlambda.networks.torch_copies import with_weights
@@ -56,6 +57,8 @@ def _vector(features: Vector, weights: np.ndarray, outputs: int) -> nn.Module:
 
 @function_of.register
 def _tiles(features: Tiles, weights: np.ndarray, outputs: int) -> nn.Module:
+    if features.groups:
+        return _sum_of_parts(list(map(Select, features._each_group, features.groups)), weights, outputs)
     return nn.Sequential(stages.ActiveTiles(*features.compile(1)[1].tables), stages.SumOfRows(weights.T))
 
 
@@ -63,6 +66,31 @@ def _tiles(features: Tiles, weights: np.ndarray, outputs: int) -> nn.Module:
 def _fourier(features: Fourier, weights: np.ndarray, outputs: int) -> nn.Module:
     coefficients = np.indices([features.order + 1] * features.obs_width).reshape(features.obs_width, -1)
     return nn.Sequential(stages.Cosines(np.array(features.bounds), math.pi * coefficients), stages.Affine(weights.T))
+
+
+@function_of.register
+def _rbf(features: RBF, weights: np.ndarray, outputs: int) -> nn.Module:
+    return nn.Sequential(stages.Bumps(features.points, features.sigmas), stages.Affine(weights.T))
+
+
+@function_of.register
+def _bias(features: Bias, weights: np.ndarray, outputs: int) -> nn.Module:
+    return stages.Constant(weights.T)
+
+
+@function_of.register
+def _select(features: Select, weights: np.ndarray, outputs: int) -> nn.Module:
+    return nn.Sequential(stages.Column(list(features.dimensions)), function_of(features.features, weights, outputs))
+
+
+@function_of.register
+def _concat(features: Concat, weights: np.ndarray, outputs: int) -> nn.Module:
+    return _sum_of_parts(features.parts, weights, outputs)
+
+
+def _sum_of_parts(parts: Sequence[Features], weights: np.ndarray, outputs: int) -> nn.Module:
+    shares = np.split(weights, np.cumsum([part.size for part in parts]), axis=1)
+    return stages.Sum(function_of(part, share, outputs) for part, share in zip(parts, shares, strict=False))
 
 
 @function_of.register

@@ -97,8 +97,30 @@ class Cosines(_Stage):
         return torch.sin(inside @ self.frequencies + self.quarter)
 
 
+class Bumps(_Stage):
+    def __init__(self, centres: np.ndarray, sigmas: np.ndarray) -> None:
+        super().__init__(centres=centres, sigmas=sigmas, half=0.5)
+
+    def forward(self, x: Any) -> Any:
+        distances = (x.to(self.centres.dtype)[:, None] - self.centres) / self.sigmas
+        return torch.exp(-self.half * (distances * distances).sum(2))
+
+
+class Constant(_Stage):
+    def __init__(self, row: np.ndarray) -> None:
+        super().__init__(row=row)
+
+    def forward(self, x: Any) -> Any:
+        return self.row.expand(x.shape[0], -1)
+
+
+class Sum(nn.ModuleList):
+    def forward(self, x: Any) -> Any:
+        return torch.stack([part(x) for part in self]).sum(0)
+
+
 class Column(nn.Module):
-    def __init__(self, which: int | slice) -> None:
+    def __init__(self, which: int | slice | list[int]) -> None:
         super().__init__()
         self.which = which
 

@@ -1,4 +1,4 @@
-"""Action values with ε-greedy behaviour: of the next action taken, or expected under a target policy."""
+"""Action values of the next action taken, or expected under a target policy."""
 
 import functools
 from collections.abc import Callable
@@ -9,21 +9,34 @@ import numpy as np
 from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 from tdlambda.core import status
-from tdlambda.families.base import SCRATCH, Behaviour, Family, check_discrete, choosing_into, is_action, reseed
-from tdlambda.families.exploration import Ramp, best_of, choose_epsilon_greedy, compile_target, epsilon_greedy, ramp_of
+from tdlambda.families.base import (
+    SCRATCH,
+    Behaviour,
+    Family,
+    check_discrete,
+    choosing_into,
+    is_action,
+    move_masks_on,
+    reseed,
+    take_masks,
+)
+from tdlambda.families.exploration import any_greedy, best_of, exploration_of
+from tdlambda.families.masks import NEXT, NOW, NoMasks
+from tdlambda.families.targets import compile_target
 from tdlambda.families.transition import Appraisal, Transition
 from tdlambda.numerics.arrays import copy, dot, fill
 from tdlambda.numerics.random import seeded
 
 # The rows of the policy's table, each with an entry for every action.
-_Q, _NEXT_Q, _PI, _LAMS, _NEXT_LAMS, _ROWS = range(SCRATCH + 1, SCRATCH + 7)
+_Q, _NEXT_Q, _PI, _LAMS, _NEXT_LAMS, _CHANCES, _ROWS = range(SCRATCH + 1, SCRATCH + 8)
 
 
 class _Policy(NamedTuple):
     table: np.ndarray
     rng: Any
-    epsilon: Ramp
+    exploration: Any
     target: Any  # the data of the target policy
+    masks: Any = NoMasks()
 
 
 @struct
@@ -35,7 +48,7 @@ class _Choice(NamedTuple):
 
 
 class _ActionValues(Family):
-    is_epsilon_greedy = values_each_action = True
+    explores_by_values = values_each_action = True
     choices = _Choice._fields
     default_target: ClassVar[str]
 
@@ -43,8 +56,8 @@ class _ActionValues(Family):
         target = getattr(settings.algorithm, "target", self.default_target)
         chances, data = compile_target(target, settings.features, settings.outputs)
         follows = isinstance(target, str) and target == "behaviour"
-        policy = _Policy(np.zeros((_ROWS, settings.outputs)), seeded(*seed, 0), ramp_of(settings.epsilon), data)
-        return _weighing(chances, callable(target), settings.algorithm.traits.rho, follows), policy
+        policy = _Policy(np.zeros((_ROWS, settings.outputs)), seeded(*seed, 0), exploration_of(settings), data)
+        return _weighing(chances, settings.algorithm.traits.rho, follows), policy
 
 
 class OnPolicy(_ActionValues):
@@ -58,10 +71,12 @@ class OnPolicy(_ActionValues):
         weigh, policy = self._under_target(settings, seed)
         return Behaviour(
             _appraising_pairs_under(weigh) if reads_choice or settings.algorithm.traits.rho else _appraise_pairs,
-            choose=choose_epsilon_greedy,
-            choose_before_learning=choosing_into(choose_epsilon_greedy, _NEXT_Q),
+            choose=_choose,
+            choose_before_learning=choosing_into(_choose, _NEXT_Q),
             reseed=reseed,
             check_action=check_discrete,
+            move_masks_on=move_masks_on,
+            take_masks=take_masks,
             next_action=_required_action,
         ), policy
 
@@ -77,11 +92,13 @@ class Expected(_ActionValues):
         return Behaviour(
             _appraising_expected(weigh),
             carry_over=_carry_lams,
-            choose=choose_epsilon_greedy,
-            choose_after_learning=choosing_into(choose_epsilon_greedy, _Q),
+            choose=_choose,
+            choose_after_learning=choosing_into(_choose, _Q),
             recall=_recall_values,
             reseed=reseed,
             check_action=check_discrete,
+            move_masks_on=move_masks_on,
+            take_masks=take_masks,
         ), policy
 
     def lam_reader(self, lam_of: Callable[..., float]) -> Callable[..., float]:
@@ -89,6 +106,13 @@ class Expected(_ActionValues):
 
     def lasting(self, policy: Any) -> dict[str, np.ndarray]:
         return super().lasting(policy) | {"lams": policy.table[_LAMS]}
+
+
+@op
+def _choose(store: Any, policy: _Policy, clock: Any, x: Any, mask: Any, q: Any, out: Any, greedy: bool) -> None:
+    x.evaluate(store, 0, q)
+    action = -1 if greedy else policy.exploration.explore(q, mask, clock, policy.rng, policy.table[_CHANCES])
+    out[0] = any_greedy(q, mask, policy.rng) if action < 0 else action
 
 
 @op
@@ -128,7 +152,7 @@ def _appraising_expected(weigh: Callable[..., Any]) -> Callable[..., Appraisal]:
         if not t.just_chosen:
             t.x.evaluate(s.rule.store, 0, table[_Q])
         choice, rho, expected, outcome = weigh(s, t, action)
-        greedy = 0 if t.terminated else best_of(table[_NEXT_Q])[0]
+        greedy = 0 if t.terminated else best_of(table[_NEXT_Q], s.policy.masks.of(NEXT))[0]
         return Appraisal(
             t.x.at(action), t.x_next.at(greedy), table[_Q, action], expected, table[_LAMS, action],
             rho, action, table.shape[1], choice, outcome, expected,
@@ -138,42 +162,32 @@ def _appraising_expected(weigh: Callable[..., Any]) -> Callable[..., Appraisal]:
 
 
 @functools.cache
-def _weighing(target: Callable[..., None], is_users: bool, needs_rho: bool, follows: bool) -> Callable[..., Any]:
+def _weighing(target: Callable[..., bool], needs_rho: bool, follows: bool) -> Callable[..., Any]:
     """For a target policy, which may be the one that the agent `follows`."""
 
     @op
     def weigh(s: Any, t: Transition, action: int) -> tuple[_Choice, float, float, int]:
         """How the action looks to the target policy, ρ, Σπq', and the status. q(S, ·) must be in the table."""
-        table, epsilon, outcome = s.policy.table, s.policy.epsilon.at(s.clock[0]), status.OK
-        q, next_q, pi = table[_Q], table[_NEXT_Q], table[_PI]
-        target(s.policy.target, t.obs, q, epsilon, pi)
-        if is_users and not _is_distribution(pi):
+        policy, clock, table, outcome = s.policy, s.clock[0], s.policy.table, status.OK
+        q, next_q, pi, mask = table[_Q], table[_NEXT_Q], table[_PI], policy.masks.of(NOW)
+        if not target(policy, clock, t.obs, q, mask, pi):
             outcome = status.BAD_TARGET
         chance, behaviour, rho, expected = pi[action], t.behaviour, 1.0, 0.0
         if needs_rho and (behaviour > 0 or not follows):
             if behaviour == 0:
-                epsilon_greedy(epsilon, t.obs, q, epsilon, pi)
+                policy.exploration.chances(q, mask, clock, pi)
                 behaviour = pi[action]
             rho = chance / behaviour if chance > 0 else 0.0
             if rho == np.inf:
                 outcome = status.IMPOSSIBLE_ACTION
         if not t.terminated:
             t.x_next.evaluate(s.rule.store, 0, next_q)
-            target(s.policy.target, t.next_obs, next_q, epsilon, pi)
-            if is_users and not _is_distribution(pi):
+            if not target(policy, clock, t.next_obs, next_q, policy.masks.of(NEXT), pi):
                 outcome = status.BAD_TARGET
             expected = dot(pi, 0, next_q)
-        return _Choice(chance, q[best_of(q)[0]], pi, table[_NEXT_LAMS]), rho, expected, outcome
+        return _Choice(chance, q[best_of(q, mask)[0]], pi, table[_NEXT_LAMS]), rho, expected, outcome
 
     return weigh
-
-
-@op
-def _is_distribution(pi: np.ndarray) -> bool:
-    total, lowest = 0.0, 0.0
-    for action in range(len(pi)):
-        total, lowest = total + pi[action], min(lowest, pi[action])
-    return abs(total - 1) < 1e-6 and lowest >= 0
 
 
 @functools.cache
@@ -202,4 +216,4 @@ def _recall_values(s: Any, x: Any) -> None:
 
 @op
 def _required_action(policy: _Policy, action: float) -> int:
-    return int(action) if is_action(policy, action) else -1
+    return int(action) if is_action(policy, action, NEXT) else -1

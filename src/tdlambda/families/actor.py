@@ -10,8 +10,18 @@ from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 from tdlambda.core import status
 from tdlambda.families import distributions
-from tdlambda.families.base import SCRATCH, Behaviour, Family, check_discrete, choosing_into, reseed
+from tdlambda.families.base import (
+    SCRATCH,
+    Behaviour,
+    Family,
+    check_discrete,
+    choosing_into,
+    move_masks_on,
+    reseed,
+    take_masks,
+)
 from tdlambda.families.distributions import ENTROPY, SCORE
+from tdlambda.families.masks import NoMasks
 from tdlambda.families.prediction import state_values
 from tdlambda.families.transition import Appraisal, Transition
 from tdlambda.features.base import constant
@@ -23,6 +33,7 @@ class _Policy(NamedTuple):
     table: np.ndarray
     rng: Any
     bounds: Any  # of continuous actions
+    masks: Any = NoMasks()
 
 
 @struct
@@ -46,6 +57,8 @@ class Actor(Family):
             choose_after_learning=choosing_into(choose, SCRATCH),
             reseed=reseed,
             check_action=check,
+            move_masks_on=move_masks_on,
+            take_masks=take_masks,
         )
         return behaviour, _Policy(np.zeros((ENTROPY + 1, settings.outputs)), seeded(*seed, 0), bounds)
 

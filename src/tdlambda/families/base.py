@@ -6,8 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tdlambda.compiler.intrinsics import after
 from tdlambda.compiler.ops import nothing, op
 from tdlambda.core import status
+from tdlambda.families.masks import NEXT, NOW
 
 SCRATCH = 0  # the row of every policy's table that look-ups between steps may use
 
@@ -17,18 +19,20 @@ class Behaviour(NamedTuple):
 
     appraise: Callable[..., Any]  # (s, transition) -> Appraisal
     carry_over: Callable[..., Any] = nothing  # (policy), once the transition has been learned
-    choose: Callable[..., Any] = nothing  # (store, policy, clock, x, room for the outputs, action, greedy)
+    choose: Callable[..., Any] = nothing  # (store, policy, clock, x, mask, room for the outputs, action, greedy)
     choose_before_learning: Callable[..., int] = nothing  # (s, x', next action, greedy) -> that action, or 0
     choose_after_learning: Callable[..., Any] = nothing  # (s, x', next action, greedy)
     recall: Callable[..., Any] = nothing  # (s, x): redo what choosing left for `appraise`, after a checkpoint
     reseed: Callable[..., Any] = nothing  # (policy, random state)
     check_action: Callable[..., int] = nothing  # (policy, action) -> status
     next_action: Callable[..., int] = nothing  # (policy, as the user gave it) -> that action, 0, or -1 if bad
+    move_masks_on: Callable[..., Any] = nothing  # (policy, a row that ends with the next mask) -> whether it is bad
+    take_masks: Callable[..., int] = nothing  # (policy, a row that ends with the masks) -> how many columns they are
 
 
 class Family:
     acts: ClassVar[bool] = True
-    is_epsilon_greedy: ClassVar[bool] = False
+    explores_by_values: ClassVar[bool] = False  # with ε or a temperature
     takes_next_action: ClassVar[bool] = False
     takes_behaviour_prob: ClassVar[bool] = False
     takes_continuous_actions: ClassVar[bool] = False
@@ -66,13 +70,25 @@ def reseed(policy: Any, state: Any) -> None:
 
 
 @op
-def is_action(policy: Any, action: float) -> bool:
-    return bool(0 <= action < policy.table.shape[1] and action == int(action))
+def move_masks_on(policy: Any, row: Any) -> bool:
+    return policy.masks.move_on(row)
+
+
+@op
+def take_masks(policy: Any, row: np.ndarray) -> int:
+    policy.masks.take(after(row, len(row) - policy.masks.columns()))
+    return policy.masks.columns()
+
+
+@op
+def is_action(policy: Any, action: float, state: int) -> bool:
+    in_range = 0 <= action < policy.table.shape[1] and action == int(action)
+    return bool(in_range and policy.masks.of(state).allows(int(action)))
 
 
 @op
 def check_discrete(policy: Any, action: np.ndarray) -> int:
-    return status.OK if is_action(policy, action[0]) else status.BAD_ACTION
+    return status.OK if is_action(policy, action[0], NOW) else status.BAD_ACTION
 
 
 @functools.cache
@@ -81,7 +97,7 @@ def choosing_into(choose: Callable[..., None], row: int) -> Callable[..., int]:
 
     @op
     def choose_next(s: Any, x: Any, out: np.ndarray, greedy: bool) -> int:
-        choose(s.rule.store, s.policy, s.clock[0], x, s.policy.table[row], out, greedy)
+        choose(s.rule.store, s.policy, s.clock[0], x, s.policy.masks.of(NEXT), s.policy.table[row], out, greedy)
         return int(out[0])
 
     return choose_next

@@ -9,39 +9,26 @@ from typing import Any
 import numpy as np
 
 from tdlambda.compiler.ops import op
-from tdlambda.families.exploration import best_of
+from tdlambda.families.exploration import best_of, drawn_from, softmax
+from tdlambda.families.masks import NOW
 
 SCORE, ENTROPY = 1, 2  # rows of the policy's table
 
 
 @op
-def _softmax(preferences: np.ndarray, out: np.ndarray) -> None:
-    highest, total = preferences[best_of(preferences)[0]], 0.0
-    for action in range(len(out)):
-        out[action] = math.exp(preferences[action] - highest)
-        total += out[action]
-    for action in range(len(out)):
-        out[action] /= total
-
-
-@op
-def choose_softmax(store: Any, policy: Any, clock: Any, x: Any, q: Any, out: Any, greedy: bool) -> None:
+def choose_softmax(store: Any, policy: Any, clock: Any, x: Any, mask: Any, q: Any, out: Any, greedy: bool) -> None:
     x.twin(x.row).evaluate(store, 1, q)
-    action = best_of(q)[0]
-    if not greedy:
-        pi = policy.table[SCORE]
-        _softmax(q, pi)
-        action, chance = 0, policy.rng.random() - pi[0]
-        while chance >= 0 and action < len(q) - 1:
-            action += 1
-            chance -= pi[action]
-    out[0] = action
+    if greedy:
+        out[0] = best_of(q, mask)[0]
+    else:
+        softmax(q, mask, 1.0, policy.table[SCORE])
+        out[0] = drawn_from(policy.table[SCORE], mask, policy.rng)
 
 
 @op
 def softmax_gradients(policy: Any, preferences: np.ndarray, action: np.ndarray) -> None:
     score, slope = policy.table[SCORE], policy.table[ENTROPY]
-    _softmax(preferences, score)
+    softmax(preferences, policy.masks.of(NOW), 1.0, score)
     mean = 0.0
     for a in range(len(score)):
         mean += score[a] * preferences[a]
@@ -63,7 +50,7 @@ def _softplus(value: float) -> float:
 
 
 @op
-def choose_gaussian(store: Any, policy: Any, clock: Any, x: Any, q: Any, out: Any, greedy: bool) -> None:
+def choose_gaussian(store: Any, policy: Any, clock: Any, x: Any, mask: Any, q: Any, out: Any, greedy: bool) -> None:
     """The outputs are the means, then what softplus turns into the deviations. Actions are clipped."""
     x.twin(x.row).evaluate(store, 1, q)
     for d in range(len(out)):

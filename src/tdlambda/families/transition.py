@@ -24,6 +24,7 @@ class Transition(NamedTuple):
     next_action: int = 0
     behaviour: float = 0.0  # b(A|S), or 0 if the agent's own policy chose
     just_chosen: bool = False  # the policy still has the values that it chose the latest action by
+    after_gap: bool = False  # the episode's last transition did not arrive where this one starts
 
 
 @struct

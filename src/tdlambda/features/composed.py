@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tdlambda.core import checks
-from tdlambda.core.pieces import rebuild
+from tdlambda.core.pieces import is_torch_module, rebuild
 from tdlambda.features.base import MAX_WEIGHTS, UNLIMITED, Encoding, Features, Limits, StateFeatures, dimensions_in
 from tdlambda.features.joining import LARGEST_WHOLE, Part, in_full, joined
 
@@ -185,7 +185,7 @@ class _ConcatOfStates(Concat, StateFeatures, stored_as="ConcatOfStates"):  # typ
 
 
 def _check_linear(features: Any) -> None:
-    if hasattr(features, "state_dict") or (isinstance(features, Features) and not features.linear):
+    if is_torch_module(features) or (isinstance(features, Features) and not features.linear):
         raise TypeError(f"{type(features).__name__} is a network, and only linear features can be parts of others")
     if not isinstance(features, Features):
         raise TypeError(f"each part must be features, such as td.Tiles(bounds) or td.Bias(), got {features!r}")

@@ -1,6 +1,7 @@
 """Radial basis functions (Sutton and Barto, 2018, section 9.5.5)."""
 
 import functools
+import itertools
 import math
 from dataclasses import field
 from typing import Any
@@ -87,13 +88,23 @@ class RBF(Features, stored_as="RBF"):
     def limits(self) -> Limits:
         return self.bounds
 
+    @property
+    def sigmas(self) -> np.ndarray:
+        return constant(self._widths * np.ptp(self.bounds, axis=1))
+
+    @property
+    def points(self) -> np.ndarray:
+        """Each centre, as a row."""
+        return np.array(list(itertools.product(*self._lines))) if self._across else self.centres
+
+    @property
+    def _lines(self) -> list[np.ndarray]:
+        return [low + _line(n) * (high - low) for (low, high), n in zip(self.bounds, self._across or (), strict=False)]
+
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
-        low, high = np.transpose(self.bounds)
-        sigmas = constant(self._widths * (high - low))
-        if not (across := self._across):
-            return Encoding(_at_points, dense_view), coded(self, (self.centres, sigmas), self.size)
-        lines = np.concatenate([low[d] + _line(n) * (high[d] - low[d]) for d, n in enumerate(across)])
-        tables = constant(lines), sigmas, constant(across, np.int64)
+        if not self._across:
+            return Encoding(_at_points, dense_view), coded(self, (self.centres, self.sigmas), self.size)
+        tables = constant(np.concatenate(self._lines)), self.sigmas, constant(self._across, np.int64)
         return Encoding(_on_grid, dense_view), coded(self, tables, self.size)
 
 

@@ -54,7 +54,7 @@ class Horde(Learner):
         if (lam is None and np.ndim(lam := getattr(algorithm, "lam", 1.0))) or callable(lam):
             raise ValueError("in a Horde, give each prediction's λ as Horde(lam=...), and a varying one as lam_next")
         rates = [np.atleast_1d(checks.signal(name, value)) for name, value in (("gamma", gamma), ("lam", lam))]
-        self.n = max(map(len, rates)) if n is None else checks.count("n", n, high=10**7)
+        self.n = checks.count("the number of predictions", max(map(len, rates)) if n is None else n, high=10**7)
         if any(np.ndim(rate) and len(rate) != self.n for rate in (gamma, lam)):
             raise ValueError(
                 f"gamma and lam must be numbers or have {self.n} entries, got {len(rates[0])} and {len(rates[1])}"
@@ -116,7 +116,7 @@ class Horde(Learner):
         """An independent `torch.nn.Module` from raw observations to every prediction."""
         from tdlambda.export import to_torch
 
-        return to_torch(self._engine, self._vector, offset=getattr(self, "initial_value", None) or 0.0)
+        return to_torch(self._engine, self._vector)
 
     def update(
         self,
@@ -176,7 +176,7 @@ class Horde(Learner):
     def _learn(self, obs: Any, next_obs: Any, ends: Any, inputs: Any, out: Any, first_row: int | None) -> np.ndarray:
         """Returns each δ of the last row."""
         encoded, next_encoded = self._room_for(obs.shape[1], next_obs.shape[1])
-        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, out, np.empty(self.n))
+        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, out, np.empty(self.n), self._trail)
         done, outcome = self._update(self._engine.state, self._by_lane, self._order, rows)
         if outcome:
             self._refuse_row(outcome, rows, done, "" if first_row is None else f"row {first_row + done}: ")
@@ -201,7 +201,7 @@ class Horde(Learner):
     def _update(self) -> Callable[..., tuple[int, int]]:
         state, pieces = self._engine.state, (self._engine.operations, self._lanes)
         obs, encoded = np.zeros((1, 1), self.features.obs_dtype), state.features.rows
-        example = Rows(obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, _ONE, _ONE[0])
+        example = Rows(obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, _ONE, _ONE[0], self._trail)
         return specialise(horde_loop.horde_loop, pieces, state, self._by_lane, self._order, example)
 
     @functools.cached_property

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections.abc import Callable
 from typing import Any, ClassVar, NoReturn, Self, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from tdlambda.core.errors import DivergenceError
 from tdlambda.engine.assembly import Engine
 from tdlambda.engine.settings import Settings
 from tdlambda.engine.snapshot import restore, snapshot
+from tdlambda.engine.trail import trail_for
 from tdlambda.features.base import Features
 from tdlambda.memory.declarations import Number, Trace, Weights, named
 from tdlambda.memory.stored import Arrays, inside, under
@@ -37,6 +39,8 @@ class Learner:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._lock = engine, threading.RLock()
         self._bookmark: dict[str, np.ndarray] = {}  # where `train` left off, in the middle of an episode
+        self._live_bookmark: Callable[[], dict[str, np.ndarray]] | None = None  # gives it while `train` is under way
+        self._trail = trail_for(engine.settings.features)
 
     @property
     def _settings(self) -> Settings:
@@ -104,7 +108,10 @@ class Learner:
 
     @exclusive
     def copy(self) -> Self:
-        return _restored(type(self), self._constructor_keywords, self._snapshot())
+        return self._copy_with()
+
+    def _copy_with(self, **settings: Any) -> Self:
+        return _restored(type(self), self._constructor_keywords | settings, self._snapshot())
 
     @exclusive
     def end_episode(self) -> None:
@@ -133,10 +140,12 @@ class Learner:
         return number.item()
 
     def _snapshot(self) -> dict[str, np.ndarray]:
-        return snapshot(self._engine) | inside("run", self._bookmark)
+        bookmark = self._live_bookmark() if self._live_bookmark else self._bookmark
+        return snapshot(self._engine) | {"trail": self._trail.mark} | inside("run", bookmark)
 
     def _restore(self, saved: Arrays) -> None:
         restore(self._engine, saved)
+        self._trail.mark[...] = saved.get("trail", 0)
         self._bookmark = {name: array.copy() for name, array in under("run", saved).items()}
 
     def _refuse(self, outcome: int, observations: dict[str, Any], values: dict[str, Any], where: str = "") -> NoReturn:

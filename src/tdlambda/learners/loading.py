@@ -82,6 +82,8 @@ def _completed(arrays: Arrays, learner: Learner) -> Arrays:
 
 def _without_code(settings: Any) -> Any:
     """Code may have been edited or renamed since. A network's open settings were filled in when it was first used."""
+    if isinstance(settings, list):
+        return list(map(_without_code, settings))
     if not isinstance(settings, dict):
         return settings
     if "code" in settings.get("module", settings) and not settings.keys() - {"code", "fingerprint", *_OF_A_MODULE}:

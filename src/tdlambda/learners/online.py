@@ -1,8 +1,9 @@
 """Feeding a learner from the user's own loop: one transition at a time, or arrays of them."""
 
+import contextlib
 import functools
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -15,22 +16,32 @@ from tdlambda.engine.assembly import Engine
 from tdlambda.engine.row_loop import ACTION, COLUMNS
 from tdlambda.engine.settings import Settings, matched
 from tdlambda.engine.signals import tabulated
+from tdlambda.engine.state import LearnerState
 from tdlambda.learners.learner import Learner, exclusive
 from tdlambda.learners.rows import Observations, column, numbers
+from tdlambda.memory.stored import fill_from
+from tdlambda.networks.base import Network
+from tdlambda.spaces.observations import layout_of
 
 _GIVEN = {
     "interest": row_loop.HAS_INTEREST,
     "gamma_next": row_loop.HAS_GAMMA,
     "lam_next": row_loop.HAS_LAM,
     "behaviour_prob": row_loop.HAS_BEHAVIOUR,
+    "next_mask": row_loop.HAS_MASKS,
 }
-_ROWS_AT_ONCE = 8192  # so that the table stays in the cache
+_CELLS_AT_ONCE = 81_920  # so that the table stays in the cache
+
+
+def packer(table: np.ndarray) -> Callable[..., None]:
+    """The quickest way to write a transition with one action and one λ' into a table of one row."""
+    return functools.partial(struct.Struct(f"{ACTION + 2}d").pack_into, table.data, 0)
 
 
 class OnlineLearner(Learner):
     """The base of `Predictor` and `Agent`."""
 
-    def __init__(self, given: Settings, weights: Any, seed: Any) -> None:
+    def __init__(self, given: Settings, weights: Any, seed: Any, observation_space: Any) -> None:
         features, actions = matched(given.algorithm, given.features), len(given.actions)
         functions = {name: value for name, value in given.algorithm.settings().items() if callable(value)}
         tables = {name: tabulated(function, features, actions) for name, function in functions.items()}
@@ -39,14 +50,60 @@ class OnlineLearner(Learner):
             features=features,
             gamma=checks.signal("gamma", tabulated(given.gamma, features, actions)),
             interest=checks.signal("interest", tabulated(given.interest, features, actions), np.inf),
+            initial_value=None if given.initial_value is None else checks.number("initial_value", given.initial_value),
         )
         seed, run = seed if isinstance(seed, (tuple, list)) else (seed, 0)
         super().__init__(Engine(settings, (checks.count("seed", seed, 0), run)))
-        if weights is not None:
-            self._engine.start_from(weights)
+        self._start_weights(weights)
         self._table, self._value = np.zeros((1, ACTION + settings.action_width + 1)), np.zeros(1)
-        self._pack = functools.partial(struct.Struct(f"{ACTION + 2}d").pack_into, self._table.data, 0)
-        self._as_row, self._one_value = features.as_row, self._value[None]
+        self._pack, self._one_value = packer(self._table), self._value[None]
+        self._layout = None if observation_space is None else layout_of(observation_space)
+        self._as_row = features.as_row if self._layout is None else self._as_laid_out
+        self._buffer: Any = None  # the last array that was given as both ends of a transition, and what it held
+
+    def _start_weights(self, weights: Any) -> None:
+        features, engine = self.features, self._engine
+        if weights is not None:
+            if self.initial_value is not None:
+                raise ValueError("give the first weights or initial_value, not both")
+            if not features.linear and np.size(weights) == 1:
+                raise ValueError(
+                    "a network whose weights are all alike cannot learn; to start its values at a number, "
+                    "give initial_value="
+                )
+            engine.start_from(weights)
+        elif self.initial_value is not None and isinstance(features, Network):
+            engine.start_from(features.silenced(engine.vector("w").ravel(), self._settings.outputs))
+
+    @property
+    def initial_value(self) -> float | None:
+        """Where every value started. The weights hold the distance from it."""
+        return self._settings.initial_value
+
+    @property
+    def _constructor_keywords(self) -> dict[str, Any]:
+        return super()._constructor_keywords | {"initial_value": self.initial_value, "observation_space": self._layout}
+
+    @contextlib.contextmanager
+    def _random_numbers_kept(self) -> Iterator[None]:
+        policy = self.algorithm.family.lasting(self._engine.state.policy)
+        before = {name: array.copy() for name, array in policy.items()}
+        try:
+            yield
+        finally:
+            fill_from(before, policy)
+
+    def _as_laid_out(self, obs: Any, name: str = "obs") -> np.ndarray:
+        return self.features.as_row(self._layout.flat(obs), name)  # type: ignore[union-attr]
+
+    def _laid_out(self, batch: Any) -> Any:
+        if self._layout is None or not (isinstance(batch, (list, tuple)) or getattr(batch, "dtype", None) == "O"):
+            return batch
+        return [self._layout.flat(obs) for obs in batch]
+
+    def _updating(self, state: LearnerState) -> Callable[..., tuple[int, int, float]]:
+        flat, pieces = np.zeros(1, self.features.obs_dtype), (self._engine.operations, self._settings.action_width)
+        return specialise(row_loop.update_loop, pieces, state, self._trail, flat, flat, self._table, 0, 0, self._value)
 
     @exclusive
     def to_torch(self, critic: bool = False) -> Any:
@@ -56,29 +113,45 @@ class OnlineLearner(Learner):
         """
         from tdlambda.export import to_torch
 
-        return to_torch(self._engine, self._vector, offset=getattr(self, "initial_value", None) or 0.0, critic=critic)
+        return to_torch(self._engine, self._vector, critic=critic)
 
     @functools.cached_property
     def _update(self) -> Callable[..., tuple[int, int, float]]:
-        flat, pieces = np.zeros(1, self.features.obs_dtype), (self._engine.operations, self._settings.action_width)
-        return specialise(row_loop.update_loop, pieces, self._engine.state, flat, flat, self._table, 0, 0, self._value)
+        return self._updating(self._engine.state)
+
+    def _loop_for(self, given: int) -> tuple[Callable[..., tuple[int, int, float]], LearnerState]:
+        """The loop for a table with these columns, and the state that it takes."""
+        return self._update, self._engine.state
 
     def _learn_row(self, obs: Any, next_obs: Any, terminated: Any, given: int, table: np.ndarray) -> float:
         """Learn from the transition in `table`, and return δ."""
         row = self._as_row(obs)
         next_row = row if terminated else self._as_row(next_obs, "next_obs")
+        if obs is next_obs and not terminated:
+            self._check_buffer(obs, row)
         if self._bookmark:  # the user's transitions do not continue the episode that `train` stopped in
             self.end_episode()
-        _, outcome, delta = self._update(self._engine.state, row, next_row, table, given, 0, self._value)
+        loop, state = self._loop_for(given) if given else (self._update, self._engine.state)
+        _, outcome, delta = loop(state, self._trail, row, next_row, table, given, 0, self._value)
         if outcome:
             delta = self._learn_table(row[None], next_row[None], table, given, self._value, None, (0, outcome, delta))
         return delta
+
+    def _check_buffer(self, obs: Any, row: np.ndarray) -> None:
+        """One object as both ends is a state that leads to itself, unless it has changed since it was last seen."""
+        if self._buffer and self._buffer[0] is obs and self._buffer[1] != row.tobytes():
+            raise ValueError(
+                "obs and next_obs are one object, which has been overwritten, so the state that was left is lost; "
+                "keep a copy of it before the environment steps"
+            )
+        self._buffer = obs, row.tobytes()
 
     def _learn_table(
         self, obs: Any, next_obs: Any, table: Any, given: int, out: Any, first_row: int | None, result: Any = None
     ) -> float:
         def run(start: int) -> tuple[int, int, float]:
-            return self._update(self._engine.state, obs.reshape(-1), next_obs.reshape(-1), table, given, start, out)
+            loop, state = self._loop_for(given)
+            return loop(state, self._trail, obs.reshape(-1), next_obs.reshape(-1), table, given, start, out)
 
         done, outcome, delta = result or run(0)
         while outcome == status.HISTORY_FULL:
@@ -90,7 +163,8 @@ class OnlineLearner(Learner):
         return delta
 
     def _refuse_row(self, outcome: int, obs: Any, next_obs: Any, row: np.ndarray, given: int, where: str) -> NoReturn:
-        actions, lams = np.split(row[ACTION:], [self._settings.action_width])
+        masks = 2 * self._settings.outputs * bool(given & row_loop.HAS_MASKS)
+        actions, lams = np.split(row[ACTION : len(row) - masks], [self._settings.action_width])
         values = dict(zip(COLUMNS, row.tolist(), strict=False)) | {
             "action": actions.squeeze(),
             "lam_next": lams.squeeze(),
@@ -107,11 +181,13 @@ class OnlineLearner(Learner):
         given = {name: numbers(name, value) for name, value in columns.items() if value is not None}
         by_action = np.ndim(given.get("lam_next", 0)) > len(rows) and bool(self._settings.actions)
         lams = self._settings.outputs if by_action else 1
-        table = np.zeros((min(n or 1, _ROWS_AT_ONCE), ACTION + width + lams))
+        masks, end = self._settings.outputs * ("next_mask" in given), ACTION + width + lams
+        table = np.zeros((min(n or 1, 1 + _CELLS_AT_ONCE // (end + 2 * masks)), end + 2 * masks))
         table[:, row_loop.RHO], table[:, row_loop.NEXT_ACTION] = 1, np.nan
         places: dict[str, Any] = {name: (index, ()) for index, name in enumerate(COLUMNS)}
         places["action"] = (slice(ACTION, ACTION + width), (width,)) if self._settings.action_bounds else (ACTION, ())
-        places["lam_next"] = (slice(ACTION + width, None), (lams,)) if by_action else (ACTION + width, ())
+        places["lam_next"] = (slice(ACTION + width, end), (lams,)) if by_action else (ACTION + width, ())
+        places |= {"mask": (slice(end, end + masks), (masks,)), "next_mask": (slice(end + masks, None), (masks,))}
         varying = {}
         for name, value in given.items():
             place, entry = places[name]
@@ -137,7 +213,7 @@ class OnlineLearner(Learner):
     @exclusive
     def _learn_many(self, obs: Any, next_obs: Any, **columns: Any) -> np.ndarray:
         n = checks.length("rewards", columns["reward"])
-        observations = Observations(self.features, obs, next_obs, n, "rewards")
+        observations = Observations(self.features, self._laid_out(obs), self._laid_out(next_obs), n, "rewards")
         table, given, varying = self._table_for(n, columns)
         given, out = given | row_loop.CHAINED * observations.chained, np.empty(n)
         if self._bookmark:
@@ -153,7 +229,7 @@ class OnlineLearner(Learner):
     def _evaluate(self) -> Callable[..., int]:
         state, operations, flat = self._engine.state, self._engine.operations, np.zeros(1, self.features.obs_dtype)
         example = state.rule.store, state.rule.records, state.features, flat, self._table
-        return specialise(row_loop.value_loop, (operations.encoding, operations.unit), *example)
+        return specialise(row_loop.value_loop, (operations.encoding, operations.worth), *example)
 
     def _values(self, flat: np.ndarray, out: np.ndarray) -> np.ndarray:
         """The caller holds the lock."""
@@ -171,4 +247,4 @@ class OnlineLearner(Learner):
             for t, obs in enumerate(batch):
                 self._values(self._as_row(obs, f"row {t}: obs"), out[t : t + 1])
             return out
-        return self._values(self.features.as_rows(batch).reshape(-1), out) if len(out) else out
+        return self._values(self.features.as_rows(self._laid_out(batch)).reshape(-1), out) if len(out) else out

@@ -15,7 +15,8 @@ class Predictor(OnlineLearner):
     """Learns the value of each observation from the transitions that you feed it.
 
     `gamma` and `interest` are numbers, tables by state, or functions of the observation. `weights` are where
-    learning starts; `seed` draws a network's first weights.
+    learning starts, or every value starts at `initial_value`; `seed` draws a network's first weights. Dict
+    observations are read in the order of `observation_space`, or else by their sorted keys.
 
         predictor = td.Predictor(td.TrueOnlineTD(alpha=0.1, lam=0.9), td.OneHot(19), gamma=1.0)
         predictor.update(9, 0.0, 10)
@@ -31,6 +32,8 @@ class Predictor(OnlineLearner):
         gamma: Any,
         interest: Any = 1.0,
         weights: Any = None,
+        initial_value: float | None = None,
+        observation_space: Any = None,
         seed: Any = 0,
     ) -> None:
         check_algorithm(algorithm)
@@ -38,7 +41,12 @@ class Predictor(OnlineLearner):
             raise ValueError(
                 f"{type(algorithm).__name__} is a control method; give it to td.Agent, or predict with td.TrueOnlineTD"
             )
-        super().__init__(Settings(algorithm, features, gamma, interest), weights, seed)
+        super().__init__(
+            Settings(algorithm, features, gamma, interest, initial_value=initial_value),
+            weights,
+            seed,
+            observation_space,
+        )
 
     @property
     def _constructor_keywords(self) -> dict[str, Any]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from tdlambda.core import checks
 from tdlambda.core.pacing import Pace
-from tdlambda.features.base import Features
+from tdlambda.features.base import Features, as_array
 
 
 def numbers(name: str, value: Any) -> np.ndarray:
-    array = np.asarray(value)
+    array = as_array(value)
     if array.dtype.kind == "O":  # None marks a next action that does not exist
         array = np.asarray(np.where(np.equal(array, None), np.nan, array).tolist())  # type: ignore[call-overload]
     if array.dtype.kind not in "biuf":
@@ -70,4 +70,4 @@ class Observations:
 
 def _positional(batch: Any) -> Any:
     """pandas objects and tensors as arrays, which index by position."""
-    return batch if isinstance(batch, (list, tuple)) else np.asarray(batch)
+    return batch if isinstance(batch, (list, tuple)) else as_array(batch)

@@ -80,6 +80,15 @@ class Number(Declaration):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Unstored(Number):
+    """A number of the engine's that follows from the settings, or that each step works out afresh."""
+
+    lasts: Any = "step"
+
+    spans = ("step",)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Array(Declaration):
     """An array of floats for our own rules: `make(n_weights)` gives it. One that lasts a step is not
     stored, and so is either scratch or never changed.

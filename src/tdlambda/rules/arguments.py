@@ -129,7 +129,7 @@ class NumericSettings(Staged):
 _HOLDERS = {
     "appraisal": ("action", "n_actions", "value", "next_value", "lam", "rho"),
     "transition": ("lam_next", "interest"),
-    "numbers": ("alpha", "beta", "gamma", "old_rho", "old_value"),
+    "numbers": ("alpha", "alpha_ratio", "beta", "gamma", "old_rho", "old_value"),
 }
 _HOLDER_OF = {name: holder for holder, names in _HOLDERS.items() for name in names}
 DIRECT = ("reward", "delta", "gamma_next", "first", "last")  # which the compiled rule takes as arguments
@@ -144,6 +144,8 @@ class Step(Staged):
         x_next: x(S'), x(S', A'), or under a target policy x(S', the greedy action).
         next_value: Under a target policy, its expectation; 0 at termination.
         next_expected: With action values, Σ π(a|S') q(S', a) for the target policy π; 0 at termination.
+        alpha_ratio: Under a schedule, the previous step's α over this one's; otherwise 1. A dutch trace has α inside
+            it, so one that is kept divided by α is multiplied by this.
         old_rho: The previous step's ρ; 0 on an episode's first step.
         old_value: This state's value before the previous update; 0 on an episode's first step.
         last: Whether the episode was terminated or truncated.

@@ -12,7 +12,7 @@ from tdlambda.core.files import atomic_path
 from tdlambda.core.pieces import describe
 
 FORMAT = "tdlambda-checkpoint"
-VERSION = 2
+VERSION = 3
 
 
 def write(path: str | os.PathLike[str], kind: str, arguments: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tdlambda.core import checks
 from tdlambda.core.pieces import Piece
+from tdlambda.tasks import Task, as_task
 
 MAX_SETTINGS = 100_000
 
@@ -110,13 +111,7 @@ def build(kind: Any, values: dict[str, Any]) -> Any:
         raise TypeError(f"a grid varies an algorithm, features, a schedule or a task, got {kind!r}")
     if not isinstance(kind, Piece):
         return kind.create(**values)
-    settings: dict[str, Any] = kind.settings()
-    for holder in {"params", "options"} & settings.keys():
-        own = {name: value for name, value in values.items() if name not in settings}
-        for name in own if holder == "params" else ():
-            checks.choice(f"{type(kind).__name__} setting", name, [*settings[holder], *settings])
-        values = {name: values[name] for name in values if name not in own} | {holder: settings[holder] | own}
-    return kind.replace(**values)
+    return as_task(kind, **values) if isinstance(kind, Task) else kind.replace(**values)
 
 
 def shown(value: Any) -> Any:

@@ -14,10 +14,9 @@ from tdlambda.core.contents import digest, is_own_code
 from tdlambda.core.pieces import Piece, describe
 from tdlambda.tasks.gym_code import GymWalk, behind
 from tdlambda.tasks.gym_task import GymTask
-from tdlambda.training.experiment import Experiment
-from tdlambda.training.runner import Budget
+from tdlambda.training.budget import Budget
+from tdlambda.training.experiment import OPTIONS, Experiment
 
-OPTIONS = ("features", "epsilon", "gamma", "interest", "weights")
 _LONGEST_TEXT = 2000
 
 

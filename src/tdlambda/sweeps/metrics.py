@@ -8,9 +8,8 @@ import numpy as np
 
 from tdlambda.core import checks
 from tdlambda.tasks import Task
-from tdlambda.training.experiment import budget_for
+from tdlambda.training.budget import Budget, budget_for
 from tdlambda.training.records import Records
-from tdlambda.training.runner import Budget
 
 METRICS = ("rms_error", "total_reward", "steps", "reward_per_step", "episodes")
 WINDOWS = ("all", "last-tenth", "last")
@@ -116,11 +115,13 @@ def metric_for(
         raise ValueError("give episodes or steps, not both; the task's max_steps cuts long episodes short")
     budget = [budget_for(task, episodes, steps, interval) for task in tasks][-1]
     budget = dataclasses.replace(budget, interval=_interval(budget.steps, interval))
-    known = all(task.knows_true_values for task in tasks)
+    known = not any(task.spaces.controlled for task in tasks)
     name = checks.choice("metric", ("rms_error" if known else "total_reward") if name is None else name, METRICS)
     endless = _agreed({task.continuing and task.max_steps is None for task in tasks}, "whether they have episodes")
     if name == "rms_error" and not known:
-        raise ValueError(f"rms_error needs true values, which {tasks[0].name} does not have; use total_reward or steps")
+        raise ValueError(
+            f"rms_error scores predictions, and {tasks[0].name} is a control task; use total_reward or steps"
+        )
     if name == "episodes" and not steps:
         raise ValueError("the metric episodes counts those finished in a number of steps; give steps, not episodes")
     if name in ("steps", "episodes") and endless:

@@ -9,11 +9,12 @@ import numpy as np
 
 from tdlambda.algorithms import ALGORITHMS, Algorithm
 from tdlambda.core import checks
+from tdlambda.numerics.schedule import Schedule
 from tdlambda.sweeps.grid import Choice, Grid, build, check_size, choices, combinations, shown
-from tdlambda.sweeps.identity import OPTIONS, Describer, key_of
+from tdlambda.sweeps.identity import Describer, key_of
 from tdlambda.sweeps.metrics import Metric
 from tdlambda.tasks import as_task
-from tdlambda.training.experiment import Experiment
+from tdlambda.training.experiment import OPTIONS, Experiment
 
 _RESULT_COLUMNS = {"algorithm", "setting", "run", "runs", "score", "diverged", "failed", "mean", "ci_low", "ci_high"}
 
@@ -31,7 +32,8 @@ class Setting:
 def task_choices(given: Any) -> list[Choice]:
     """A single task adds no column to the tables."""
     if isinstance(given, Grid):
-        task = given.kind() if isinstance(given.kind, type) else as_task(given.kind)
+        first = {name: choices(name, values)[0].value for name, values in given.settings.items()}
+        task = as_task(given.kind, **first)  # a function may need them to make its environment
         found = choices("task", Grid(task, **given.settings))
         return [
             Choice(value, {name: cell for name, cell in columns.items() if name != "task"}) for value, columns in found
@@ -62,7 +64,7 @@ def settings_for(
     if size > most:
         raise ValueError(f"the grid has {size:,} settings, and with so many runs the limit is {most:,}; use fewer")
     settings: dict[tuple[str, str], Setting] = {}
-    describer = Describer()
+    describer, spares = Describer(), {id(task): task.untouched() for task, _ in tasks}
     for label, grid, axes in grids:
         for values, columns in combinations(axes):
             name = label or (grid.kind if isinstance(grid.kind, str) else grid.kind.label())
@@ -71,6 +73,7 @@ def settings_for(
             except (ValueError, TypeError, OverflowError) as error:
                 where = "".join(f", {key} = {cell}" for key, cell in columns.items())
                 raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{name}{where}: {error}") from error
+            experiment.spare_task = spares[id(experiment.task)]
             own = {key: shown(value) for key, value in experiment.algorithm.settings().items()}
             if clash := _RESULT_COLUMNS & own.keys():
                 raise ValueError(
@@ -130,6 +133,8 @@ def _experiment(kind: Any, values: dict[str, Any], metric: Metric, seed: int) ->
     algorithm, task, ratio = build(kind, own), values.pop("task"), values.pop("beta_ratio", None)
     values |= {"seed": seed, **vars(metric.budget)}
     if ratio is not None:
+        if isinstance(algorithm.alpha, Schedule):
+            raise ValueError("beta_ratio needs one alpha; under a schedule, leave beta out and it follows alpha")
         alpha = algorithm.alpha or Experiment(algorithm, task, **values).learner(0).alpha
         algorithm = algorithm.replace(beta=float(f"{alpha * checks.positive('beta_ratio', ratio):.12g}"))
     experiment = Experiment(algorithm, task, **values)

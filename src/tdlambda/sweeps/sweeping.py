@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from tdlambda.core import checks
 from tdlambda.sweeps.batches import run_all
-from tdlambda.sweeps.identity import OPTIONS
 from tdlambda.sweeps.ledger import FRESH, Ledger
 from tdlambda.sweeps.metrics import metric_for
 from tdlambda.sweeps.plan import settings_for, task_choices
 from tdlambda.sweeps.result import SweepResult
+from tdlambda.training.experiment import OPTIONS
 from tdlambda.training.workers import Workers, cores, workers_for
 
 if TYPE_CHECKING:

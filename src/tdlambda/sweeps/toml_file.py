@@ -1,25 +1,27 @@
 """Reading a sweep file into the arguments of `sweep`."""
 
-import functools
+import itertools
 import os
-import runpy
 import tomllib
 from pathlib import Path
 from typing import Any
 
 import tdlambda.features
 from tdlambda.core import checks
-from tdlambda.families.exploration import Schedule
+from tdlambda.core.own_files import OwnFiles
+from tdlambda.features import Concat
 from tdlambda.networks import MLP
+from tdlambda.numerics.schedule import Schedule
 from tdlambda.optimizers import OPTIMIZERS
-from tdlambda.sweeps.grid import Grid, linear_range, log_range
-from tdlambda.sweeps.identity import OPTIONS
+from tdlambda.sweeps.grid import Grid, build, choices, linear_range, log_range
 from tdlambda.sweeps.plan import task_choices
+from tdlambda.tasks import Task
+from tdlambda.training.experiment import OPTIONS
 
 _COUNTS = ("episodes", "steps", "interval", "runs", "seed")
 _KEYS = ("task", "algorithm", *_COUNTS, "metric", "over", "better", "rerun_best", *OPTIONS)
 _RANGES = {"linear": linear_range, "log": log_range}
-_DEPTHS = {"bounds": 2, "matrix": 2, "hidden": 1, "categorical": 1}  # where one value is itself a list
+_DEPTHS = {"bounds": 2, "matrix": 2, "hidden": 1, "categorical": 1, "dimensions": 1}  # where one value is itself a list
 _FEATURES = {
     kind.label(): kind
     for kind in (*(getattr(tdlambda.features, name) for name in tdlambda.features.__all__), MLP)
@@ -51,7 +53,7 @@ def read_sweep(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 class _Reader:
     def __init__(self, folder: Path, task: Any) -> None:
-        self._code = functools.cache(lambda file: _run(folder / file))
+        self._own = OwnFiles(folder).find
         self.task = [self._task(entry) for entry in task] if isinstance(task, list) else self._task(task)
 
     def algorithm(self, entry: Any) -> Any:
@@ -71,24 +73,23 @@ class _Reader:
         return Grid(task, **self.settings(settings)) if settings else task
 
     def _features(self, entry: Any) -> Any:
-        """What a table leaves out comes from the task: its own features' settings, its bounds or its states."""
         name, settings = _named("features", entry)
         if (own := self._own(name)) is not None:
             return Grid(own, **self.settings(settings)) if settings else own
-        kind, settings = _FEATURES[checks.choice("features", name, _FEATURES)], self.settings(settings)
-        fields = kind.__dataclass_fields__
-        if not (wanted := {"bounds", "n"} & fields.keys() - settings.keys()):
-            return Grid(kind, **settings)
-        task, *others = (choice.value for choice in task_choices(self.task))
-        if any(other.spaces != task.spaces for other in others):
-            raise ValueError(f"the tasks differ in their observations; give {name} its {wanted.pop()}")
-        if "bounds" in wanted:
-            default = task.linear_features()
-            if type(default) is kind:
-                return Grid(default, **settings)
-            return Grid(kind(getattr(default, "bounds", task.spaces.bounds)), **settings)
-        size = len(task.spaces.states) if task.spaces.states and name != "vector" else task.spaces.width
-        return Grid(kind, **dict.fromkeys(wanted, size), **settings)
+        if "parts" in settings:  # a list of features that make one value, and not an axis
+            settings["parts"] = [self._features(part) for part in _listed(settings["parts"])]
+            return [
+                Concat(*(part.value for part in parts))
+                for parts in itertools.product(*(choices("features", part) for part in settings["parts"]))
+            ]
+        nested = {
+            key: _frozen(settings.pop(key))
+            for key in ("groups", "centres")
+            if name != "aggregation" and _depth(settings.get(key)) == 2
+        }
+        return _features_grid(
+            name, self.settings(settings) | nested, [choice.value for choice in task_choices(self.task)]
+        )
 
     def _optimizer(self, entry: Any) -> Any:
         name, settings = _named("optimizer", entry)
@@ -109,27 +110,34 @@ class _Reader:
             return self._optimizer(value)
         if not isinstance(value, dict):
             return value
-        if name == "epsilon" and value.keys() & {"start", "end"}:
+        if name in ("epsilon", "alpha", "temperature") and value.keys() & {"start", "end"}:
             return Grid(Schedule, **self.settings(value))
         kinds = [checks.choice(f"kind of range for {name}", key, _RANGES) for key in value]
         if len(kinds) != 1 or not isinstance(ends := value[kinds[0]], list) or len(ends) != 3:
             raise ValueError(f"write a range as {name} = {{ linear = [first, last, count] }}, or with log")
         return _RANGES[kinds[0]](*ends)
 
-    def _own(self, name: str) -> Any:
-        """The object that "file.py:name" points at; None for any other name."""
-        file, _, attribute = name.rpartition(":")
-        if not file.endswith(".py"):
-            return None
-        names = self._code(file)
-        return names[checks.choice(f"name in {file}", attribute, (key for key in names if not key.startswith("__")))]
+
+def features_named(name: str, settings: dict[str, Any], task: Task) -> Any:
+    """The features that a table with this name and these single values stands for."""
+    grid = _features_grid(name, settings, [task])
+    return build(grid.kind, grid.settings)
 
 
-def _run(file: Path) -> dict[str, Any]:
-    """The file is not left among the imported modules, so its code is sent to workers whole."""
-    if not file.is_file():
-        raise ValueError(f"there is no file {file}; paths in a sweep file start from its own folder")
-    return runpy.run_path(str(file), run_name="sweep_file_code")
+def _features_grid(name: str, settings: dict[str, Any], tasks: list[Task]) -> Grid:
+    """What the settings leave out comes from the task: its own features' settings, its bounds or its states."""
+    kind, (task, *others) = _FEATURES[checks.choice("features", name, _FEATURES)], tasks
+    if not (wanted := {"bounds", "n"} & kind.__dataclass_fields__.keys() - settings.keys()):
+        return Grid(kind, **settings)
+    if any(other.spaces != task.spaces for other in others):
+        raise ValueError(f"the tasks differ in their observations; give {name} its {wanted.pop()}")
+    if "bounds" in wanted:
+        default = task.linear_features()
+        if type(default) is kind:
+            return Grid(default, **settings)
+        return Grid(kind(getattr(default, "bounds", task.spaces.bounds)), **settings)
+    size = len(task.spaces.states) if task.spaces.states and name != "vector" else task.spaces.width
+    return Grid(kind, **dict.fromkeys(wanted, size), **settings)
 
 
 def _named(what: str, entry: Any) -> tuple[str, dict[str, Any]]:

@@ -1,24 +1,29 @@
 """What every task gives to `train`."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from tdlambda.compiler.ops import nothing
 from tdlambda.core import checks
 from tdlambda.core.pieces import Piece, describe
 from tdlambda.features import OneHot, Tiles
 from tdlambda.features.base import Features
+from tdlambda.spaces.actions import Actions
+from tdlambda.spaces.observations import Layout
 
 Bounds = tuple[tuple[float, float], ...]
 
 
 class Dynamics(NamedTuple):
-    """Compiled functions, each called with the task's data first. Both write the new observation to `out`."""
+    """Compiled functions, each called with the task's data first. The first two write the new observation to `out`."""
 
     reset: Callable[..., None]  # (data, rng, out)
     step: Callable[..., Any]  # (data, rng, obs, action, out) -> reward, terminated, truncated, ρ
+    mask: Callable[..., Any] = nothing  # (data) -> an array that ends with the newest mask, if its driver is `masked`
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,9 @@ class Spaces:
     categories: dict[int, int] = dataclasses.field(default_factory=dict)  # how many, for discrete dimensions
     actions: range | None = None
     action_bounds: Bounds | None = None
+    # How the user's own observations and actions stand to those numbers, where that needs saying.
+    layout: Layout | None = None
+    action_space: Actions | None = None
 
     @property
     def width(self) -> int:
@@ -51,20 +59,34 @@ class Spaces:
         return Tiles(bounds, tilings=tilings, tiles=across, categorical=tuple(self.categories))
 
 
+Stepper = Callable[[], Callable[[int], Any]]  # gives the episode loop, as a function of the number of events
+
+
 class Driver:
     """Calls the episode loop. A task that is stepped from Python has one of its own, which does that in between."""
 
-    def drive(self, loop: Callable[..., Any], arguments: tuple[Any, ...], events: int) -> int:
+    first_slice = 32
+    masked = False  # the task has given an action mask
+    is_ahead = False  # the task has taken a step that the loop has not seen
+
+    def drive(self, stepper: Stepper, events: int) -> int:
         """Take up to `events` resets and steps, and return the loop's status."""
-        return int(loop(*arguments, events)[0])
+        return int(stepper()(events)[0])
 
     def notes(self) -> dict[str, np.ndarray]:
         """What a checkpoint needs, besides the observation, to find the task's state again."""
         return {}
 
-    def replay(self, notes: dict[str, np.ndarray]) -> bool:
-        """Find that state again. False if the episode cannot go on."""
-        return True
+    def difference_from(self, notes: dict[str, np.ndarray]) -> str | None:
+        """How the task differs from the one of the same identity on which the notes were taken."""
+        return None
+
+    def replay(self, notes: dict[str, np.ndarray]) -> str | None:
+        """Find that state again, or say why the episode cannot go on."""
+        return None
+
+    def adopt(self, notes: dict[str, np.ndarray]) -> None:
+        """From the notes of another task, take only what the policy depends on."""
 
     def close(self) -> None:
         pass
@@ -102,6 +124,11 @@ class Task(Piece):
         raise NotImplementedError
 
     @property
+    def has_limit(self) -> bool | None:
+        """Whether it cuts long episodes short; None if that is not known."""
+        return self.max_steps is not None
+
+    @property
     def off_policy(self) -> bool:
         return False
 
@@ -120,7 +147,7 @@ class Task(Piece):
         return None
 
     def truth(self, gamma: Any) -> np.ndarray:
-        """If it `knows_true_values`: for each state, its value and its weight in the error."""
+        """If it `knows_true_values`: a row a state, with its value, its weight in the error and its observation."""
         raise NotImplementedError
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Features:
@@ -133,11 +160,24 @@ class Task(Piece):
         return describe(self)
 
     def untouched(self) -> Self:
-        """The task for one run, which nothing that other runs did can have changed."""
+        """The task as it is now, for any number of later runs, none of which can change it."""
         return self
 
     def compile(self) -> tuple[Dynamics, Any]:
         raise NotImplementedError
 
-    def driver(self, data: Any, run: Any) -> Driver:
+    def sorted_settings(self, given: dict[str, Any]) -> dict[str, Any]:
+        """For `replace`, from a user who names the task's parameters as if they were its settings."""
+        return given
+
+    def with_action_levels(self, levels: int) -> Self:
+        """The task with so many values of each dimension of its actions, if it can be so; otherwise itself."""
+        return self
+
+    def driver(self, data: Any, run: Any, layout: Layout | None, resumable: bool) -> Driver:
+        """`layout` is the learner's. Only a `resumable` driver need take notes."""
         return Driver()
+
+    def as_in_training(self, driver: Any, notes: dict[str, np.ndarray]) -> contextlib.AbstractContextManager[None]:
+        """For an evaluation: the task shows the policy what it did when the notes were taken."""
+        return contextlib.nullcontext()

@@ -9,6 +9,7 @@ import numpy as np
 
 from tdlambda.compiler.ops import op
 from tdlambda.core import checks
+from tdlambda.core.pieces import added_later
 from tdlambda.features import Table
 from tdlambda.features.base import Features, constant
 from tdlambda.tasks.base import Dynamics, Spaces, Task
@@ -51,9 +52,10 @@ class Finite(Task):
     def truth(self, gamma: Any) -> np.ndarray:
         n = len(self.model.start)
         table = [gamma(np.array([state], float)) for state in range(n)] if callable(gamma) else gamma
-        truth = np.empty((n, 2))
+        truth = np.empty((n, 3))
         truth[:, 0] = self.model.values(np.full(n, table if np.ndim(table) == 0 else table[:n], float))
         truth[:, 1] = 1 / n if self.uniform_error else self.model.visits
+        truth[:, 2] = range(n)
         return truth
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Features:
@@ -122,12 +124,19 @@ def _step(tables: Any, rng: Any, obs: np.ndarray, action: np.ndarray, out: np.nd
     return outcome.reward, outcome.terminated, False, outcome.rho
 
 
+@op
+def _noisy_step(tables: Any, rng: Any, obs: np.ndarray, action: np.ndarray, out: np.ndarray) -> Any:
+    reward, terminated, truncated, rho = _step(tables, rng, obs, action, out)
+    return rng.normal(reward, tables[2][np.uintp(obs[0])]), terminated, truncated, rho
+
+
 class FiniteTask(Finite, stored_as="FiniteTask"):
     """Your own matrices: `transitions[s, a, s']`, and `rewards[s, a]` or `rewards[s, a, s']`.
 
     Without the action axis, or with a `target` policy [s, a], it is a prediction task; `behaviour` makes it
     off-policy. Arriving in one of the `terminal` states ends an episode. `start` is a state or a distribution,
-    by default uniform over the other states. `features` has a row for each state.
+    by default uniform over the other states. `features` has a row for each state. `reward_noise` is the deviation
+    of normal noise on each reward: one number, or one for each state that is left.
     """
 
     transitions: Any = field(kw_only=False)
@@ -138,6 +147,7 @@ class FiniteTask(Finite, stored_as="FiniteTask"):
     behaviour: Any = None
     features: Any = None
     gamma: Any = 0.99
+    reward_noise: Any = added_later()
 
     ends_in_failure = None
 
@@ -156,7 +166,28 @@ class FiniteTask(Finite, stored_as="FiniteTask"):
             self._normalise("features", checks.array("features", self.features, 2))
             if len(self.features) != states:
                 raise ValueError(f"features has {len(self.features)} rows for {states} states")
+        if self.reward_noise is not None:
+            self._normalise("reward_noise", checks.array("reward_noise", self.reward_noise, (0, 1)))
+            if self.reward_noise.min() < 0 or self.reward_noise.shape not in ((), (states,)):
+                raise ValueError(f"reward_noise must be one deviation, not negative, or {states} of them")
         _ = self.model
+
+    def compile(self) -> tuple[Dynamics, Any]:
+        if self.reward_noise is None:
+            return super().compile()
+        return Dynamics(_reset, _noisy_step), (*self._tables, self._deviations)
+
+    def advance(self, state: int, action: int, rng: np.random.Generator) -> tuple[int, float, bool]:
+        next_state, reward, terminated = super().advance(state, action, rng)
+        return (
+            next_state,
+            reward if self.reward_noise is None else rng.normal(reward, self._deviations[state]),
+            terminated,
+        )
+
+    @functools.cached_property
+    def _deviations(self) -> np.ndarray:
+        return constant(np.broadcast_to(self.reward_noise, len(self.transitions)))
 
     @classmethod
     def from_gymnasium(cls, env: Any, **settings: Any) -> "FiniteTask":
@@ -174,8 +205,9 @@ class FiniteTask(Finite, stored_as="FiniteTask"):
                 transitions[state, action, end if terminated else next_state] += chance
                 rewards[state, action, end if terminated else next_state] += chance * reward
         np.divide(rewards, transitions, out=rewards, where=transitions > 0)
-        for name in {"target", "behaviour", "features"} & settings.keys():
-            settings[name] = np.vstack([settings[name], settings[name][-1]])
+        for name in {"target", "behaviour", "features", "reward_noise"} & settings.keys():
+            if np.ndim(settings[name]):
+                settings[name] = np.concatenate([settings[name], np.asarray(settings[name])[-1:]])
         start = np.append(getattr(env.unwrapped, "initial_state_distrib", np.full(end, 1 / end)), 0)
         defaults = {"start": start, "terminal": (end,), "max_steps": env.spec and env.spec.max_episode_steps}
         return cls(transitions, rewards, **defaults | settings)

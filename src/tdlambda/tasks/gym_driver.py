@@ -1,10 +1,7 @@
-"""Stepping a Gymnasium environment between calls of the episode loop, and finding its place again later."""
+"""Stepping a Gymnasium environment between calls of the episode loop."""
 
 import array
 import functools
-import json
-import math
-import operator
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -12,117 +9,127 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from tdlambda.core import nested, status
-from tdlambda.tasks.base import Driver
-
-_RESET = math.inf
+from tdlambda.core import status
+from tdlambda.spaces import observations
+from tdlambda.spaces.actions import NumberedActions
+from tdlambda.tasks.base import Driver, Stepper
 
 
 class GymDriver(Driver):
-    """An environment's state cannot be stored, so a checkpoint keeps a recent random state and the actions since."""
+    """Each reset and step is posted to the mailbox, and the loop then reads it."""
 
-    def __init__(self, task: Any, mailbox: np.ndarray, run: Any) -> None:
+    first_slice = 1  # a step may take seconds
+
+    def __init__(self, task: Any, mailbox: np.ndarray, run: Any, layout: observations.Layout | None) -> None:
         self.task, self.env, self.run, self.at = task, task.make(), run, run.position[0]
-        self.inbox = mailbox[3:]
-        self.post = _poster(self.env.observation_space, self.inbox)
+        self.inbox, self.mask = np.split(mailbox[3:], [task.spaces.width])
+        self.post = _poster(self.env.observation_space, layout, self.inbox)
         self.post_outcome = functools.partial(struct.Struct("3d").pack_into, mailbox.data, 0)
-        self.first_action = (task.spaces.actions or [0])[0]
-        self.actions = array.array("d")  # and a mark for each reset
-        self.random_state: Any = None  # before the first of those; None before the run's first, which is seeded
-        self.unread = False
+        self.action_space = task.spaces.action_space
+        self.mask_key = task.mask_key if self.action_space.numbers else None
+        self.taken = array.array("d")  # the actions since `before_reset` last cleared them
+        self.is_new = True
 
-    def drive(self, loop: Callable[..., Any], arguments: tuple[Any, ...], events: int) -> int:
-        advance = functools.partial(loop, *arguments, 1)
-        if self.unread:
-            self.unread = False
-            return int(advance()[0])
-        step, post, post_outcome, note = self.env.step, self.post, self.post_outcome, self.actions.append
-        first, continuous, seed = self.first_action, self.task.spaces.action_bounds is not None, None
-        action = int(self.run.actions[self.at["slot"], 0]) if self.at["started"] else -1
-        noted = False
+    def drive(self, stepper: Stepper, events: int) -> int:
+        if self.is_new and not self.at["started"]:  # so that the loop is chosen knowing whether there are masks
+            self.is_new, self.is_ahead = False, True
+            self.post_reset(self.first_seed() if self.at["step"] == 0 else None)
+            return status.OK
+        advance, self.is_new = functools.partial(stepper(), 1), False
+        if self.is_ahead:
+            outcome = int(advance()[0])
+            self.is_ahead = outcome == status.HISTORY_FULL
+            return outcome
+        self.is_ahead = True  # as it stays if the environment raises
+        step, post, post_outcome, note = self.env.step, self.post, self.post_outcome, self.taken.append
+        member, continuous = self.action_space.member, bool(self.action_space.bounds)
+        first = self.action_space.start if isinstance(self.action_space, NumberedActions) else None
+        key, masked, always = self.mask_key, self.masked, self.masked or callable(self.mask_key)
+        action, outcome = int(self.run.actions[self.at["slot"], 0]) if self.at["started"] else -1, status.OK
         for _ in range(events):
             if not self.at["started"] if continuous else action < 0:
-                seed = None if noted else self._note_random_state()
-                noted = True
-                note(_RESET)
-                post(self.env.reset(seed=seed)[0])
+                self.post_reset(None)
             else:
                 if continuous:
                     chosen = self.run.actions[self.at["slot"]]
-                    self.actions.extend(chosen)
-                    obs, reward, terminated, truncated, _info = step(self._in_space(chosen))
+                    self.taken.extend(chosen)
+                    obs, reward, terminated, truncated, info = step(member(chosen))
                 else:
                     note(action)
-                    obs, reward, terminated, truncated, _info = step(action + first)
-                post(obs)
-                post_outcome(reward, terminated, truncated)
+                    obs, reward, terminated, truncated, info = step(member(action) if first is None else action + first)
+                try:
+                    post(obs)
+                    post_outcome(reward, terminated, truncated)
+                except (struct.error, LookupError, TypeError, ValueError):
+                    self._post_awkward(obs, reward, terminated, truncated)
+                if always or (info and key in info):
+                    self.post_mask(info, terminated or truncated)
+            if self.masked is not masked:
+                return status.OK
             outcome, action = advance()
             if outcome:
-                self.unread = outcome == status.HISTORY_FULL
-                return int(outcome)
-        return status.OK
+                break
+        self.is_ahead = outcome == status.HISTORY_FULL
+        return int(outcome)
 
-    def _in_space(self, action: np.ndarray) -> Any:
-        space: Any = self.env.action_space
-        if isinstance(space, spaces.Discrete):
-            return int(action[0]) + self.first_action
-        return action.astype(space.dtype).reshape(space.shape)
-
-    def _note_random_state(self) -> int | None:
-        """Start the notes afresh before a reset, and return the seed that it should get."""
-        del self.actions[:]
-        self.random_state = self.env.np_random.bit_generator.state if self.at["step"] else None
-        return self._seed()
-
-    def _seed(self) -> int | None:
-        if self.random_state is not None:
-            return None
+    def first_seed(self) -> int:
         return int(np.random.SeedSequence([self.at["seed"], self.at["run"]]).generate_state(1)[0] >> 1)
 
-    def notes(self) -> dict[str, np.ndarray]:
-        taken, state = np.zeros(0), self.env.np_random.bit_generator.state
-        if self.at["started"] and self.task.replayable:  # without an action whose outcome Ctrl-C kept from the loop
-            taken, state = np.array(self.actions), self.random_state
-            taken = taken[: np.flatnonzero(taken == _RESET)[-1] + 1 + self.at["length"] * self.run.actions.shape[1]]
-        text = json.dumps(state, default=np.ndarray.tolist)
-        return {"gym_actions": taken, "gym_random": np.frombuffer(text.encode(), np.uint8)}
+    def before_reset(self) -> None:
+        del self.taken[:]
 
-    def replay(self, notes: dict[str, np.ndarray]) -> bool:
-        """Bring the environment to where the notes were taken. False if that is between episodes, or did not work."""
-        self.random_state, taken = json.loads(notes["gym_random"].tobytes()), notes["gym_actions"]
-        if self.random_state is not None:
-            bits = getattr(np.random, self.random_state["bit_generator"])()
-            bits.state = self.random_state
-            self.env.np_random = np.random.Generator(bits)
-        self.actions.extend(taken)
-        ended, seed = True, self._seed()
-        for episode in np.split(taken, np.flatnonzero(taken == _RESET))[1:] if self.task.replayable else ():
-            obs, ended, seed = self.env.reset(seed=seed)[0], False, None
-            for action in episode[1:].reshape(-1, self.run.actions.shape[1]):
-                if ended:
-                    return False
-                obs, _, terminated, truncated, _ = self.env.step(self._in_space(action))
-                ended = terminated or truncated
+    def post_reset(self, seed: int | None) -> None:
+        self.before_reset()
+        obs, info = self.env.reset(seed=seed)
+        try:
             self.post(obs)
-        return not ended and np.array_equal(self.inbox, self.run.obs[self.at["slot"]])
+        except (LookupError, TypeError, ValueError) as error:
+            raise self._misfit(obs) from error
+        if self.masked or callable(self.mask_key) or self.mask_key in info:
+            self.post_mask(info, False)
+
+    def post_mask(self, info: Any, ended: bool) -> None:
+        """The loop checks its values, after the first."""
+        mask = self.mask_key(self.env) if callable(self.mask_key) else info.get(self.mask_key)
+        if mask is None:
+            self.mask[:] = 1
+        elif self.masked and type(mask) is np.ndarray and mask.shape == self.mask.shape and self._takes_flags:
+            self.mask[:] = mask
+        else:
+            self.mask[:], self.masked = self.action_space.allowed("the action mask", mask, unread=ended), True
+
+    @functools.cached_property
+    def _takes_flags(self) -> bool:
+        return isinstance(self.action_space, NumberedActions)
+
+    def _post_awkward(self, obs: Any, *outcome: Any) -> None:
+        """For a reward or a flag inside an array, and to say what does not fit."""
+        try:
+            self.post(obs)
+        except (LookupError, TypeError, ValueError) as error:
+            raise self._misfit(obs) from error
+        for name, value in zip(("reward", "terminated", "truncated"), outcome, strict=True):
+            if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+                raise ValueError(
+                    f"{self.task.name} gave {name} = {value!r:.80}, which is not one number"
+                    + "; make it one with gymnasium.wrappers.TransformReward" * (name == "reward")
+                )
+        self.post_outcome(*(np.asarray(value).item() for value in outcome))
+
+    def _misfit(self, obs: Any) -> ValueError:
+        return ValueError(f"{self.task.name} gave the observation {obs!r:.200}, unlike {self.env.observation_space}")
 
     def close(self) -> None:
         if self.env is not self.task.env:
             self.env.close()
 
 
-def _poster(space: Any, inbox: np.ndarray) -> Callable[[Any], None]:
-    """A function that copies an observation of `space` to `inbox`."""
-    paths, parts = zip(*nested.leaves(space), strict=True)
-    if paths == ((),):
-        return functools.partial(inbox.reshape(space.shape).__setitem__, ...)
-    if isinstance(space, spaces.Tuple) and all(part.shape == () for part in space):
-        return functools.partial(inbox.__setitem__, ...)
-    pieces = np.split(inbox, np.cumsum([math.prod(part.shape) for part in parts]))
-    places = [(path, piece.reshape(part.shape)) for path, part, piece in zip(paths, parts, pieces, strict=False)]
-
-    def post(obs: Any) -> None:
-        for path, place in places:
-            place[...] = functools.reduce(operator.getitem, path, obs)
-
-    return post
+def _poster(space: Any, layout: observations.Layout | None, inbox: np.ndarray) -> Callable[[Any], None]:
+    """A function that copies an observation of `space` to `inbox`, as a learner with this `layout` reads it."""
+    places = (layout or observations.layout_of(space).in_sorted_order()).places_in(inbox)
+    if not any(is_text for _, _, is_text in places):
+        if places[0][0] == ():
+            return functools.partial(places[0][1].__setitem__, ...)
+        if isinstance(space, spaces.Tuple) and all(part.shape == () for part in space):
+            return functools.partial(inbox.__setitem__, ...)
+    return functools.partial(observations.fill, places)

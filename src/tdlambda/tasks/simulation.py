@@ -12,8 +12,10 @@ from tdlambda.compiler.intrinsics import to_fixed_tuple
 from tdlambda.compiler.ops import guarded_op, op
 from tdlambda.compiler.user_code import adopt
 from tdlambda.core import checks
-from tdlambda.core.pieces import numeric_record
+from tdlambda.core.pieces import added_later, numeric_record
 from tdlambda.tasks.base import Dynamics, Spaces, Task
+
+_PROBES, _PROBING_STEPS = 200, 20_000  # the states at which a function of true values is asked, and from how many
 
 
 class Simulation(Task):
@@ -109,7 +111,8 @@ class CustomTask(Simulation, stored_as="CustomTask"):
     A state is a tuple of floats, with `bounds` for each, or a number in range(n_states). An action is a number
     in range(n_actions), or a tuple within `action_bounds`; with neither it is a prediction task. `rng` has
     random(), uniform(low, high), integers(high) and normal(loc, scale). A last argument `p`, if the functions
-    take one, has the entries of `params` as attributes.
+    take one, has the entries of `params` as attributes. A prediction task is scored against the returns that come,
+    unless it gives `true_values` for its `gamma`: a function of the state (and `p`), or a table by state.
     """
 
     reset: Callable[..., Any] = field(kw_only=False)
@@ -121,6 +124,7 @@ class CustomTask(Simulation, stored_as="CustomTask"):
     params: dict[str, float] = field(default_factory=dict)
     gamma: Any = 0.99
     max_steps: int | None = 10_000
+    true_values: Any = added_later()
 
     ends_in_failure = None
 
@@ -141,9 +145,48 @@ class CustomTask(Simulation, stored_as="CustomTask"):
         if self.action_bounds is not None:
             self._normalise("action_bounds", checks.bounds(self.action_bounds))
         self._normalise("params", {name: checks.number(name, value) for name, value in self.params.items()})
+        if self.true_values is not None and self.spaces.controlled:
+            raise ValueError("true_values are for a prediction task, which has no actions")
+        if not (self.true_values is None or callable(self.true_values)):
+            self._normalise("true_values", checks.array("true_values", self.true_values, 1))
+            if len(self.true_values) != self.n_states:
+                raise ValueError("true_values must be a function of the state, or have an entry for each of n_states")
 
     def constants(self) -> dict[str, Any]:
         return self.params
+
+    def sorted_settings(self, given: dict[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in given.items() if name not in self._setting_names}
+        for name in own:
+            checks.choice("CustomTask setting", name, [*self.params, *self._setting_names])
+        return {"params": self.params | own} | {name: given[name] for name in given.keys() - own.keys()}
+
+    @property
+    def knows_true_values(self) -> bool:
+        return self.true_values is not None
+
+    def truth(self, gamma: Any) -> np.ndarray:
+        if not (gamma is self.gamma or callable(self.gamma) or np.array_equal(gamma, self.gamma)):
+            raise ValueError(f"the task's true_values are for its own gamma, {self.gamma}, and not for {gamma}")
+        return self._truth
+
+    @functools.cached_property
+    def _truth(self) -> np.ndarray:
+        """Numbered states count equally, and others as often as they are visited."""
+        states = range(self.n_states) if self.n_states else self._visited()
+        values = (
+            [self._call("true_values", state) for state in states] if callable(self.true_values) else self.true_values
+        )
+        return np.c_[checks.array("true_values", values, 1), np.full(len(states), 1 / len(states)), states]
+
+    def _visited(self) -> list[Any]:
+        rng, states, ended, length = np.random.default_rng(0), [], True, 0
+        for _ in range(_PROBING_STEPS):
+            if ended or length == self.max_steps:
+                state, length = self.first_state(rng), 0
+            states.append(state := tuple(state))
+            (state, _, ended), length = self.advance(state, 0, rng), length + 1
+        return [states[k] for k in rng.choice(len(states), _PROBES, replace=False)]
 
     @property
     def spaces(self) -> Spaces:

@@ -1,22 +1,43 @@
 """The algorithm, features and exploration that `train` uses when it is given none."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tdlambda.algorithms import Algorithm
 from tdlambda.engine.settings import as_features
-from tdlambda.families.exploration import Schedule
 from tdlambda.features import Indices
 from tdlambda.features.base import Features, StateFeatures
+from tdlambda.learners.agent import Agent
+from tdlambda.learners.online import OnlineLearner
 from tdlambda.networks import MLP
+from tdlambda.numerics.schedule import Schedule
 from tdlambda.tasks import Task
+from tdlambda.training.budget import Budget, Counts
+
+_MOST_TILED = 6  # continuous dimensions; past that, tiles share too little between states
+_MOST_COMBINATIONS = 100_000  # of the discrete ones
+_ACTION_LEVELS = 4
 
 
-def algorithm_for(task: Task) -> str:
-    if task.spaces.controlled:
-        return "stream-ac" if task.spaces.action_bounds else "true-online-sarsa"
-    return "gtd" if task.off_policy or task.lam else "true-online-td"
+def suits_tiles(task: Task) -> bool:
+    spaces = task.spaces
+    few = (
+        spaces.width - len(spaces.categories) <= _MOST_TILED
+        and math.prod(spaces.categories.values()) <= _MOST_COMBINATIONS
+    )
+    return bool(spaces.states or (few and np.all(np.abs(spaces.bounds) < 1e30)))
+
+
+def method_for(task: Task, linear: bool) -> tuple[str, Task]:
+    """The name of the algorithm for linear features or for a network, and the task as that is to see it."""
+    spaces = task.spaces
+    if not spaces.controlled:
+        return "gtd" if task.off_policy or task.lam else "true-online-td" if linear else "stream-td", task
+    if linear and len(spaces.action_bounds or ()) == 1:  # values keep exploring where an actor learns to stand still
+        task = task.with_action_levels(_ACTION_LEVELS)
+    return "stream-ac" if task.spaces.action_bounds else "true-online-sarsa" if linear else "stream-q", task
 
 
 def features_for(task: Task, algorithm: Algorithm, features: Any, seed: int, run: int) -> Features:
@@ -35,6 +56,8 @@ def check_fit(task: Task, features: Features) -> None:
     if features.obs_width not in (None, spaces.width):
         raise ValueError(
             f"{task.name} has observations of {spaces.width} numbers, but {features!r} takes {features.obs_width}"
+            + "; a discrete part is one number here, and one-hot only in a gymnasium.wrappers.FlattenObservation"
+            * bool(spaces.categories)
         )
     if spaces.states:
         ends = (np.array([state], features.obs_dtype) for state in (spaces.states[0], spaces.states[-1]))
@@ -46,10 +69,42 @@ def check_fit(task: Task, features: Features) -> None:
         raise ValueError(f"{task.name} has continuous observations, which {features!r} cannot take; use td.Tiles")
 
 
-def epsilon_for(task: Task, features: Features, episodes: int | None, steps: int | None) -> float | Schedule:
-    """Zero weights already try every action of a linear agent; a network needs far more chance."""
+def exploring_agent(algorithm: Algorithm, features: Features, task: Task, budget: Budget, settings: Any) -> Agent:
+    """With the default ε."""
     if features.linear and task.epsilon is not None:
-        return task.epsilon
+        return Agent(algorithm, features, epsilon=task.epsilon, **settings)
+    agent = Agent(algorithm, features, epsilon=_epsilon(features, budget.episodes, budget.steps), **settings)
+    agent._planned = np.array(budget.goal(Counts())) if algorithm.family.explores_by_values else None
+    return agent
+
+
+def still_exploring(learner: OnlineLearner, episodes: int | None, steps: int | None) -> OnlineLearner:
+    """The learner, for so much more training. Past the budget that its default ε was made for, ε rises and falls again.
+
+    The less that this adds to the run, the less it rises.
+    """
+    if not isinstance(learner, Agent) or learner._planned is None:
+        return learner
+    now = Counts(*learner._engine.state.clock[0][["steps", "episodes"]].item())
+    goal, planned = Budget(episodes, steps, 1).goal(now), Counts(*learner._planned.tolist())
+    if not now.has_reached(planned) and goal.steps <= planned.steps and goal.episodes <= planned.episodes:
+        return learner
+    usual, done, more = (
+        _epsilon(learner.features, episodes, steps),
+        now.steps if steps else now.episodes,
+        steps or episodes or 1,
+    )
+    start = max(learner.epsilon, usual.start * (more / (done + more)) ** POWER)
+    renewed = learner._copy_with(epsilon=usual.replace(start=start, delay=done))
+    renewed._planned = np.array(goal)
+    return renewed
+
+
+POWER = 0.5
+
+
+def _epsilon(features: Features, episodes: int | None, steps: int | None) -> Schedule:
+    """Zero weights already try every action of a linear agent; a network needs far more chance."""
     start, end, share = (0.1, 0.0, 0.5) if features.linear else (1.0, 0.01, 0.1)
     if steps:
         return Schedule(start, end, steps=max(1, round(share * steps)))

@@ -18,10 +18,13 @@ _MOST_STATES = 5000
 
 def learning_curve(result: Any, ax: Any, measure: str | None) -> Any:
     """Long curves are averaged in bins. It ends where the shortest run does, so every point has every run."""
-    ax, by_episode = plots.axes_or_new(ax), len(result.episodes) > 1
+    ax, has_episodes = plots.axes_or_new(ax), len(result.episodes) > 1
+    by_episode = has_episodes and not (result.by_steps and len(result.curve)) and measure != "rms_td_error"
     table, x = (result.episodes, "episode") if by_episode else (result.curve, "step")
-    known = [name for name in plots.MEASURES if name in table]
-    varying = (name for name in known if table[name].nunique() > 1)
+    if has_episodes and not by_episode:
+        table = _per_episode(table, result.episodes)
+    known = [name for name in (*plots.MEASURES, "rms_td_error") if name in table]
+    varying = (name for name in known if table[name].nunique() > 1 and name in plots.MEASURES)
     measure = checks.choice("measure", measure or next(varying, known[0]), known)
     wide = table.pivot(index=x, columns="run", values=measure).dropna()
     width = max(1, -(-len(wide) // _MOST_POINTS))
@@ -29,10 +32,32 @@ def learning_curve(result: Any, ax: Any, measure: str | None) -> Any:
     binned, places = wide.groupby(bins).mean(), wide.index.to_series().groupby(bins).mean() + by_episode
     plots.band(ax, places, *mean_and_interval(binned.to_numpy(float)), label=result.learner.algorithm.label())
     notes = [f"mean of {wide.shape[1]} runs, 95% band"] * (wide.shape[1] > 1) + [f"in bins of {width}"] * (width > 1)
-    unit = "" if measure == "rms_error" else " an episode" if by_episode else " an interval"
-    ax.set(xlabel=x + (f" ({'; '.join(notes)})" if notes else ""), ylabel=plots.MEASURES[measure] + unit)
+    unit = "" if measure.startswith("rms") else " per episode" if has_episodes else " per interval"
+    ax.set(
+        xlabel=x + (f" ({'; '.join(notes)})" if notes else ""),
+        ylabel=plots.MEASURES.get(measure, "RMS TD error") + unit,
+    )
+    if not by_episode and measure in result.evaluations and len(result.evaluations):
+        ax.plot(result.evaluations.groupby("step")[measure].mean(), "k.", label="evaluation")
+        ax.legend(frameon=False)
     ax.set_title(plots.literal(f"{result.learner.algorithm.label()} on {result.task.name}"))
     return ax
+
+
+def _per_episode(curve: Any, episodes: Any) -> Any:
+    """The curve with the means of the episodes that end in each interval; where none does, of the one under way."""
+    means = {name: np.full(len(curve), np.nan) for name in ("steps", "total_reward")}
+    of_run = episodes.groupby("run").indices
+    for run, rows in curve.groupby("run").indices.items():
+        own, counts = episodes.iloc[of_run.get(run, [])], curve["episodes"].to_numpy()[rows]
+        # A run that was carried on may have begun inside an interval, whose first episodes it does not have.
+        edges = np.r_[0, counts.cumsum()]
+        edges = (edges - max(0, edges[-1] - len(own))).clip(0)
+        first, last = edges[:-1], np.maximum(edges[1:], edges[:-1] + 1)
+        for name, column in means.items():
+            sums = np.r_[0, own[name].cumsum(), np.nan]
+            column[rows] = (sums[last] - sums[first]) / (last - first)
+    return curve.assign(**means)
 
 
 def can_draw(task: Task) -> bool:
@@ -62,7 +87,7 @@ def values_figure(learner: Any, task: Task, figure: Any = None) -> Any:
     if spaces.controlled:
         layers["greedy action"] = _policy(learner, observations)
     for ax, (title, layer) in zip(panels, layers.items(), strict=True):
-        moves = (task.moves or spaces.actions) if title == "greedy action" else None
+        moves = (task.moves or _move_names(spaces)) if title == "greedy action" else None
         if task.grid:
             shape, marks = task.grid
             _map(ax, layer.reshape(shape), moves, ("column", "row"))
@@ -74,10 +99,18 @@ def values_figure(learner: Any, task: Task, figure: Any = None) -> Any:
         else:
             _line(ax, axes[0], layer, moves, "state" if spaces.states else "obs[0]")
         ax.set_title(title)
-    if task.knows_true_values:
-        panels[0].plot(axes[0], task.truth(learner.gamma)[:, 0], "k--", linewidth=1, label="true")
+    if task.knows_true_values and len(axes) == 1:
+        truth = task.truth(learner.gamma)
+        panels[0].plot(*truth[truth[:, 2].argsort()][:, [2, 0]].T, "k--", linewidth=1, label="true")
         panels[0].legend()
     return figure
+
+
+def _move_names(spaces: Any) -> Any:
+    if not (spaces.action_space and spaces.actions):
+        return spaces.actions
+    members = (np.ravel(spaces.action_space.member(k)) for k in range(len(spaces.actions)))
+    return [", ".join(f"{value:.3g}" for value in member) for member in members]
 
 
 def _values(learner: Any, observations: np.ndarray) -> np.ndarray:
@@ -89,8 +122,9 @@ def _values(learner: Any, observations: np.ndarray) -> np.ndarray:
 def _policy(agent: Any, observations: np.ndarray) -> np.ndarray:
     """NaN where the actions' values are all equal, as they are where the agent has never been."""
     if not agent.algorithm.family.values_each_action:
-        spare = agent.copy()  # acting draws random numbers
-        return np.array([np.ravel(spare.act(obs, greedy=True))[0] - agent._first_action for obs in observations], float)
+        spare, actions = agent.copy(), agent._actions  # acting draws random numbers
+        chosen = actions.coded("action", np.array([spare.act(obs, greedy=True) for obs in observations]))
+        return chosen.reshape(len(observations), -1)[:, 0] - float(actions.numbers.start)
     q = agent.values_many(observations)
     return np.where(np.ptp(q, axis=1) > 0, q.argmax(axis=1), np.nan)
 

@@ -1,5 +1,6 @@
-"""What the episode loop has recorded."""
+"""What runs have recorded."""
 
+import bisect
 import dataclasses
 from typing import Any
 
@@ -7,27 +8,45 @@ import numpy as np
 
 from tdlambda.engine.episode_loop import EPISODE, INTERVAL
 
+EVALUATION = np.dtype(
+    [("run", int), ("step", int), ("episodes", int), ("steps", float), ("total_reward", float), ("rms_error", float)]
+)
+TABLES = {"episodes": EPISODE, "curve": INTERVAL, "evaluations": EVALUATION}
+
 
 @dataclasses.dataclass
 class Records:
-    """Structured arrays in the order of the runs, and the step at which each diverged run did so."""
+    """Each table as structured arrays in the order of the runs, and the step at which each diverged run did so."""
 
-    episode_parts: list[np.ndarray] = dataclasses.field(default_factory=list)
-    interval_parts: list[np.ndarray] = dataclasses.field(default_factory=list)
+    parts: dict[str, list[np.ndarray]] = dataclasses.field(default_factory=lambda: {name: [] for name in TABLES})
     diverged: dict[int, int] = dataclasses.field(default_factory=dict)
 
     @property
     def episodes(self) -> np.ndarray:
-        return _joined(self.episode_parts, EPISODE)
+        return self.table("episodes")
 
     @property
     def intervals(self) -> np.ndarray:
-        return _joined(self.interval_parts, INTERVAL)
+        return self.table("curve")
+
+    def table(self, name: str) -> np.ndarray:
+        return _joined(self.parts[name], TABLES[name])
 
     def extend(self, other: "Records") -> None:
-        self.episode_parts += other.episode_parts
-        self.interval_parts += other.interval_parts
+        for name, parts in self.parts.items():
+            parts += other.parts[name]
         self.diverged |= other.diverged
+
+    def of_run(self, run: int) -> "Records":
+        """A view of the latest run's rows. The parts are joined on the way, so that asking often stays cheap."""
+        own = Records()
+        for name, parts in self.parts.items():
+            parts[:] = [table := parts[0] if len(parts) == 1 else self.table(name)]
+            own.parts[name].append(table[bisect.bisect_left(table["run"], run) :])
+        return own
+
+    def count(self) -> int:
+        return sum(len(part) for parts in self.parts.values() for part in parts)
 
 
 def _joined(parts: list[np.ndarray], dtype: np.dtype[Any]) -> np.ndarray:

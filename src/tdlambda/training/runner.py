@@ -1,117 +1,157 @@
 """Driving the episode loop in slices, and collecting what it records."""
 
-import dataclasses
+import functools
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from tdlambda.compiler.kernels import specialise
 from tdlambda.compiler.lanes import allocate, floats
-from tdlambda.compiler.ops import nothing
 from tdlambda.core import status
 from tdlambda.core.errors import DivergenceError
 from tdlambda.core.pacing import Pace
-from tdlambda.engine import episode_loop
+from tdlambda.engine import episode_loop, scoring
 from tdlambda.engine.episode_loop import EPISODE, INTERVAL, LIMITS, POSITION, Recorder, RunState
-from tdlambda.engine.state import packed
+from tdlambda.engine.state import masked, packed
+from tdlambda.families.masks import NEXT, new_masks
 from tdlambda.features.base import SPARE_SLOT
-from tdlambda.learners.learner import Learner
+from tdlambda.learners.online import OnlineLearner
 from tdlambda.memory.stored import fill_from
 from tdlambda.numerics.random import Random
 from tdlambda.tasks import Task
+from tdlambda.training.budget import NEVER, Budget, Counts
+from tdlambda.training.clipping import ClippingWatch
 from tdlambda.training.records import Records
 
-_NEVER = 2**62
 _TABLE_LENGTH = 4096
 _LASTING = ("seed", "run", "step", "episode", "length", "tally_steps", "tally_episodes", "total", "tally", "started")
 _NOTHING = np.zeros(0, np.uint64)
 
 # Told, after each slice, how many runs have been done since the last call. It may raise to stop the work.
 Watcher = Callable[[float], None]
-
-
-@dataclasses.dataclass(frozen=True)
-class Budget:
-    """A run stops at whichever limit comes first. The curve gets a row every `interval` steps."""
-
-    episodes: int | None
-    steps: int | None
-    interval: int
+# Learning, with or without what a checkpoint needs; or playing, with or without exploration.
+Purpose = Literal["resumable", "learning", "greedy", "exploring"]
 
 
 def _identity(task: Task) -> np.ndarray:
     return np.frombuffer(hashlib.sha256(json.dumps(task.identity()).encode()).digest(), np.uint8)
 
 
-def stopped_on(learner: Learner, task: Task) -> bool:
-    """Whether `train` left the learner on this task, so that it can carry on from there."""
+def stopped_on(learner: OnlineLearner, task: Task) -> bool:
+    """Whether `train` left the learner on a task of this name or description."""
     return bool(learner._bookmark) and np.array_equal(learner._bookmark["task"], _identity(task))
 
 
+def stopped_at(learner: OnlineLearner) -> Counts:
+    return Counts(*(int(learner._bookmark[name][0]) for name in ("step", "episode"))) if learner._bookmark else Counts()
+
+
 class Runner:
-    """Runs `learner` on `task`, once for each number in `runs`, each time from the learner's present state."""
+    """Runs `learner` on `task`, once for each number in `runs`, each time from the learner's present state.
+
+    It is a context manager, which closes what it made for the task.
+    """
 
     def __init__(
-        self, learner: Learner, task: Task, budget: Budget, seed: int, runs: range, learning: bool = True
+        self, learner: OnlineLearner, task: Task, budget: Budget, seed: int, runs: range, purpose: Purpose = "learning"
     ) -> None:
-        self.learner, self.task, self.budget, self.runs = learner, task, budget, runs
+        self.learner, self.task, self.budget, self.runs, self.purpose = learner, task, budget, runs, purpose
         engine, settings = learner._engine, learner._settings
         position = np.zeros(1, POSITION)
         position["seed"], position["run"] = seed, runs[0]
         obs = np.zeros((SPARE_SLOT + 1, task.spaces.width), settings.features.obs_dtype)
         actions, rng = np.zeros((2, settings.action_width)), Random(np.zeros(1, np.uint64))
         self.state, self.at = RunState(position, obs, actions, rng, _NOTHING, _NOTHING), position[0]
-        dynamics, self.world = task.compile()
-        self.driver = task.driver(self.world, self.state)
-        if not (learning and self._resume()):
-            learner.end_episode()
         if settings.features.obs_width is None:
             engine.make_room(task.spaces.width)
         if len(runs) > 1:
             engine.state, block = packed(engine.state)
             self.state = self.state._replace(learner=block, first_learner=block.copy())
 
-        self.start = int(self.at["step"]), int(self.at["episode"])
-        last = self.start[0] + (budget.steps or _NEVER), self.start[1] + (budget.episodes or _NEVER)
-        final_run = runs[-1] if len(runs) > 1 else 0
-        limits = np.array([(*last, final_run, task.max_steps or _NEVER, budget.interval, 0, 0, learning)], LIMITS)
+        learning, final_run = purpose in ("resumable", "learning"), runs[-1] if len(runs) > 1 else 0
+        limits = (0, 0, final_run, task.max_steps or NEVER, budget.interval, 0, 0, learning, purpose == "greedy")
         tables = np.empty(_TABLE_LENGTH, EPISODE), np.empty(_TABLE_LENGTH, INTERVAL)
-        scores = allocate((2, _TABLE_LENGTH), engine.lanes), allocate((len(runs) * engine.lanes,), engine.lanes)
-        truth, score = None, nothing
-        if task.knows_true_values:
-            truth = task.truth(settings.gamma)
-            score = episode_loop.scoring(engine.operations.encoding, engine.operations.unit)
-        self.recorder = Recorder(limits, *tables, *scores, truth)
-        self.loop = specialise(episode_loop.episode_loop, (engine.operations, dynamics, score), *self._loop_inputs, 0)
+        shapes = (3, _TABLE_LENGTH), (scoring.SUMS,), (len(runs) * engine.lanes,)
+        truth = task.truth(settings.gamma) if task.knows_true_values else None
+        scores = (allocate(shape, engine.lanes) for shape in shapes)
+        self.recorder = Recorder(np.array([limits], LIMITS), *tables, *scores, truth)  # type: ignore[call-arg]
+        self.origin, self.goal = Counts(), budget.goal(Counts())
+        self._masks, self._loops = new_masks(settings.outputs), dict[bool, Callable[..., Any]]()
+        self._dynamics, self._world = task.compile()
+        self.driver = task.driver(self._world, self.state, learner._layout, purpose == "resumable")
+        self._clipping = ClippingWatch(settings.features, task) if learning and runs[0] == 0 else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.driver.close()
 
     @property
-    def _loop_inputs(self) -> tuple[Any, ...]:
-        return self.learner._engine.state, self.world, self.state, self.recorder
+    def counts(self) -> Counts:
+        return Counts(int(self.at["step"]), int(self.at["episode"]))
+
+    def count_from(self, origin: Counts) -> None:
+        self.origin, self.goal = origin, self.budget.goal(origin)
 
     def run(self, *records: Records, keep_going: bool = False, watch: Watcher | None = None) -> None:
-        """Add to the `records` of each lane, even if interrupted. With `keep_going`, divergence is only noted."""
-        pace, reported, outcome = Pace(), 0.0, status.OK
-        try:
-            while outcome != status.FINISHED:
-                outcome = self.driver.drive(self.loop, self._loop_inputs, pace.next())
-                if outcome == status.HISTORY_FULL:
-                    self.learner._engine.make_room()
-                elif outcome == status.RECORDS_FULL:
-                    self._collect(records)
-                elif outcome not in (status.OK, status.FINISHED):
-                    outcome = self._fail(outcome, records[0], keep_going)
+        """To the end, and close. With `keep_going`, divergence is only noted."""
+        with self:
+            for done in self.slices(*records, keep_going=keep_going):
                 if watch:
-                    done = len(self.runs) if outcome == status.FINISHED else self._runs_done()
-                    watch(done - reported)
-                    reported = done
+                    watch(done)
             if len(self.recorder.survived):
                 self._note_diverged_lanes(records)
-        finally:
-            self._collect(records)
-            self.driver.close()
+
+    def slices(self, *records: Records, keep_going: bool = False, until: int = NEVER) -> Iterator[float]:
+        """Go on to the goal, or to step `until`, adding to the `records` of each lane.
+
+        It yields the runs done since it last did, at moments when the run can be bookmarked.
+        """
+        limits, pace, outcome = self.recorder.limits[0], Pace(self.driver.first_slice), status.OK
+        limits["last_step"], limits["last_episode"] = min(self.goal.steps, until), self.goal.episodes
+        reported, clipping = self.runs_done(), self._clipping
+        while outcome != status.FINISHED:
+            looking = clipping is not None and clipping.is_looking
+            try:
+                outcome = self.driver.drive(self._stepper, ClippingWatch.STRIDE if looking else pace.next())
+            finally:
+                self._collect(records)
+            if outcome == status.HISTORY_FULL:
+                self.learner._engine.make_room()
+            elif outcome not in (status.OK, status.FINISHED, status.RECORDS_FULL):
+                outcome = self._fail(outcome, records[0], keep_going)
+            if self.driver.is_ahead and outcome != status.FINISHED:
+                continue
+            if clipping and looking and self.at["started"]:
+                clipping.see(self.state.obs[self.at["slot"]])
+            done = len(self.runs) if outcome == status.FINISHED and until >= self.goal.steps else self.runs_done()
+            yield done - reported
+            reported = done
+        if clipping and clipping.is_looking and self.counts.has_reached(self.goal):
+            clipping.conclude()
+
+    def _stepper(self) -> Callable[[int], Any]:
+        engine, with_masks = self.learner._engine, self.driver.masked
+        inputs = (
+            masked(engine.state, self._masks) if with_masks else engine.state,
+            self._world,
+            self.state,
+            self.recorder,
+        )
+        if with_masks not in self._loops:
+            pieces = engine.operations, self._dynamics, self._scorer()
+            self._loops[with_masks] = specialise(episode_loop.episode_loop, pieces, *inputs, 0)
+        return functools.partial(self._loops[with_masks], *inputs)
+
+    def _scorer(self) -> scoring.Scorer:
+        operations = self.learner._engine.operations
+        if self.task.knows_true_values:
+            return scoring.against_truth(operations.encoding, operations.worth)
+        return scoring.Scorer() if self.task.spaces.controlled else scoring.against_returns(operations.worth)
 
     def _fail(self, outcome: int, records: Records, keep_going: bool) -> int:
         run, step = int(self.at["run"]), int(self.at["step"])
@@ -127,24 +167,26 @@ class Runner:
         self.at["over"] = True
         return status.OK
 
-    def _runs_done(self) -> float:
-        steps, episodes = self.at["step"] - self.start[0], self.at["episode"] - self.start[1]
-        share = max(steps / (self.budget.steps or _NEVER), episodes / (self.budget.episodes or _NEVER))
+    def runs_done(self) -> float:
+        steps, episodes = self.at["step"] - self.origin.steps, self.at["episode"] - self.origin.episodes
+        share = max(steps / (self.budget.steps or NEVER), episodes / (self.budget.episodes or NEVER))
         return float((self.at["run"] - self.runs[0]) * (len(self.runs) > 1) + share)
 
     def _collect(self, lanes: Sequence[Records]) -> None:
-        filled = self.recorder.limits[0]
-        for k, name in enumerate(("episodes", "intervals")):
-            table, count = getattr(self.recorder, name), filled[name]
-            written, errors = table[:count].view(np.uint8), np.sqrt(floats(self.recorder.errors)[k, :count])
-            for lane, records in enumerate(lanes if count else ()):
-                part = written.copy().view(table.dtype)
-                part["rms_error"] = errors[:, lane]
-                (records.episode_parts, records.interval_parts)[k].append(part)
-            filled[name] = 0
+        filled, squares = self.recorder.limits[0], floats(self.recorder.errors)
+        for name, own, columns in _SCORED:
+            table, count = getattr(self.recorder, own), filled[own]
+            if count:
+                written = table[:count].view(np.uint8)
+                errors = {column: np.sqrt(squares[row, :count]) for column, row in columns.items()}
+                for lane, records in enumerate(lanes):
+                    part = written.copy().view(table.dtype)
+                    for column, values in errors.items():
+                        part[column] = values[:, lane]
+                    records.parts[name].append(part)
+                filled[own] = 0
 
     def _note_diverged_lanes(self, lanes: Sequence[Records]) -> None:
-        self._collect(lanes)
         steps = self.budget.steps
         if not steps:
             episodes = lanes[0].episodes[-len(self.runs) * (self.budget.episodes or 0) :]
@@ -152,9 +194,13 @@ class Runner:
         for records, survived in zip(lanes, floats(self.recorder.survived)[::-1].T, strict=False):
             records.diverged |= {self.runs[k]: int(survived[k]) for k in np.flatnonzero(survived < steps).tolist()}
 
-    def bookmark(self) -> None:
-        """Leave with the learner what it takes to carry on from here."""
-        self.learner._bookmark = self._lasting() | self.driver.notes() | {"task": _identity(self.task)}
+    # Stopping, and carrying on.
+
+    def bookmark(self) -> dict[str, np.ndarray]:
+        """What the learner needs to carry on from here."""
+        lasting = self._lasting() | self._later_additions()
+        own = {name: array.copy() for name, array in lasting.items()}
+        return own | self.driver.notes() | {"task": _identity(self.task)}
 
     def _lasting(self) -> dict[str, np.ndarray]:
         """Views, by their stored names."""
@@ -162,16 +208,41 @@ class Runner:
         counts = {name: run.position[name] for name in _LASTING}
         return counts | {"obs": run.obs[slot], "action": run.actions[slot], "random": run.rng.state}
 
-    def _resume(self) -> bool:
-        """Take up the learner's bookmark, if it is from this task. True if its episode can go on."""
+    def _later_additions(self) -> dict[str, np.ndarray]:
+        """Those that checkpoints have had since format 3."""
+        return {"sums": self.recorder.sums} | ({"mask": self._masks.rows[NEXT]} if self.driver.masked else {})
+
+    def task_difference(self) -> str | None:
+        """How the task differs from the one that the learner stopped on. Ask once, and before `resume`."""
         if not stopped_on(self.learner, self.task):
-            return False
-        fill_from(self.learner._bookmark, self._lasting())
-        if not self.driver.replay(self.learner._bookmark):
+            return "it has another name or other settings"
+        return self.driver.difference_from(self.learner._bookmark)
+
+    def start_afresh(self) -> None:
+        """With a learner that has been elsewhere."""
+        self.driver.adopt(self.learner._bookmark)
+        self.learner.end_episode()
+
+    def resume(self) -> str | None:
+        """Take up the learner's bookmark. If its episode cannot go on, a new one starts, and this says why."""
+        bookmark, self.learner._bookmark = self.learner._bookmark, {}
+        fill_from(bookmark, self._lasting())
+        self.count_from(self.counts)
+        self._clipping, obstacle = None, self.driver.replay(bookmark)
+        fill_from(bookmark, {name: view for name, view in self._later_additions().items() if name in bookmark})
+        if not self.at["started"]:
+            return None
+        if obstacle:
             self.at["started"], self.at["length"], self.at["total"] = False, 0, 0.0
-        if self.at["started"]:
-            engine, slot = self.learner._engine, int(self.at["slot"])
-            pieces = engine.operations.encoding, engine.operations.behaviour.recall
-            arguments = engine.state, self.state.obs[slot], slot
-            specialise(episode_loop.recalling, pieces, *arguments)(*arguments)
-        return bool(self.at["started"])
+            scoring.forget_episode(self.recorder.sums)
+            self.learner.end_episode()
+            return obstacle
+        engine, slot = self.learner._engine, int(self.at["slot"])
+        pieces = engine.operations.encoding, engine.operations.behaviour.recall
+        arguments = engine.state, self.state.obs[slot], slot
+        specialise(episode_loop.recalling, pieces, *arguments)(*arguments)
+        return None
+
+
+# For each table, its name in the recorder, and the row of the recorder's squared errors for each of its columns.
+_SCORED = ("episodes", "episodes", {"rms_error": 0}), ("curve", "intervals", {"rms_error": 1, "rms_td_error": 2})

@@ -13,8 +13,9 @@ from tdlambda.engine.assembly import Engine
 from tdlambda.engine.settings import Settings
 from tdlambda.engine.translating import runs_in_lanes
 from tdlambda.memory.declarations import Weights, named
+from tdlambda.numerics.schedule import Schedule
 from tdlambda.training import defaults
-from tdlambda.training.experiment import Experiment
+from tdlambda.training.experiment import OPTIONS, Experiment
 from tdlambda.training.records import Records
 from tdlambda.training.runner import Runner, Watcher
 
@@ -22,7 +23,7 @@ from tdlambda.training.runner import Runner, Watcher
 def company(experiment: Experiment) -> tuple[Any, ...] | None:
     """What experiments must share to run side by side; None if this one cannot."""
     algorithm = experiment.algorithm
-    if not (algorithm.traits.lanes and experiment.task.knows_true_values):
+    if not (algorithm.traits.lanes and experiment.task.knows_true_values) or isinstance(algorithm.alpha, Schedule):
         return None
     features = defaults.features_for(experiment.task, algorithm, experiment.features, experiment.seed, 0)
     # With two weight vectors, a lazy memory's rounding depends on the order of its list, which the lanes share.
@@ -33,7 +34,7 @@ def company(experiment: Experiment) -> tuple[Any, ...] | None:
     if not runs_in_lanes(Settings(algorithm, features, experiment.gamma)):
         return None
     own = (value for name, value in algorithm.settings().items() if name not in ("alpha", "beta"))
-    shared = (experiment.task, experiment.features, experiment.gamma, experiment.interest, experiment.weights, *own)
+    shared = (experiment.task, *(getattr(experiment, name) for name in OPTIONS), *own)
     return type(algorithm), *(value if isinstance(value, (int, float, str)) else (id(value),) for value in shared)
 
 

@@ -1,9 +1,11 @@
-"""`train` and `evaluate`."""
+"""`train`."""
 
+import concurrent.futures as futures
 import contextlib
+import dataclasses
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,18 +13,22 @@ import numpy as np
 from tdlambda.algorithms import Algorithm
 from tdlambda.core import checks
 from tdlambda.core.errors import DivergenceError
-from tdlambda.learners.learner import Learner
-from tdlambda.learners.loading import load
 from tdlambda.learners.online import OnlineLearner
+from tdlambda.learners.reopening import copy_or_load
 from tdlambda.tasks import as_task
-from tdlambda.training.experiment import Experiment, budget_for, check_learner
-from tdlambda.training.records import Records
+from tdlambda.training import signals
+from tdlambda.training.budget import budget_for
+from tdlambda.training.course import Course, Outcome, Stretch, follow
+from tdlambda.training.experiment import OPTIONS, Experiment, task_for
+from tdlambda.training.progress import Progress
 from tdlambda.training.result import Result
-from tdlambda.training.runner import Runner, Watcher
+from tdlambda.training.runner import Watcher
 from tdlambda.training.workers import cores, result_of, workers_for
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from tdlambda.training.folder import RunFolder
+
+_STORED_STRETCHES = 128  # a folder's runs are cut into so many, whatever `jobs` is
 
 
 def train(
@@ -35,84 +41,153 @@ def train(
     seed: int = 0,
     jobs: int = 1,
     interval: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    callback: Callable[[Result], Any] | None = None,
+    evaluate_every: int | None = None,
+    evaluation_episodes: int = 10,
+    evaluation_task: Any = None,
+    keep_learners: bool = False,
     progress: bool = False,
     **settings: Any,
 ) -> Result:
     """Run `algorithm` on `task` for so many `episodes` or `steps`, `runs` times over, on `jobs` cores (-1: all).
 
-    `task` is a built-in name, a task object, a Gymnasium id or a Gymnasium environment. The task chooses
-    `features`, `gamma` and `epsilon` unless they are given; `lam`, `interest` and first `weights` can be too.
-    `result.curve` gets a row every `interval` steps.
+    `task` is a built-in name, a task object, a Gymnasium id or environment, or a function that makes one. It chooses
+    `features`, `gamma` and `epsilon` unless they are given; `lam`, `interest`, `temperature`, `initial_value` and
+    the first `weights` can be too. `result.curve` gets a row every `interval` steps, and then `callback(result)`
+    is called with that run so far; a true answer stops the run. `evaluate_every` so many steps, a copy of the learner
+    plays `evaluation_episodes` on a copy of the task, or on `evaluation_task`.
+
+    With `out`, the work is saved in that folder as it goes, and the same call carries on to the same total.
 
     In place of an algorithm, a learner or the path of its checkpoint carries on where `train` left it, with
     its own settings and random numbers; the result holds a trained copy.
 
         result = td.train(td.TrueOnlineSarsa(), "mountain-car", episodes=50, runs=10)
     """
-    checks.count("runs", runs, high=10**8)
+    runs, seed = checks.count("runs", runs, high=10**8), checks.count("seed", seed, 0)
     for name in settings:
-        checks.choice("setting of train", name, ("features", "gamma", "lam", "epsilon", "interest", "weights"))
-    workers = min(runs, cores(jobs))
-    experiment = None
+        checks.choice("setting of train", name, ("lam", *OPTIONS, *train.__kwdefaults__))  # type: ignore[misc]
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of the result so far, got {callback!r}")
+    workers = min(runs, cores(jobs), 1 if callback else runs)  # a callback runs here, not in a worker
     if isinstance(algorithm, (OnlineLearner, str, os.PathLike)):
         if runs > 1 or any(value is not None for value in settings.values()):
             raise ValueError("a learner carries on as one run with its own settings; give only episodes= or steps=")
-        learner, task = _learner(algorithm), as_task(task)
-        check_learner(learner, task)
-        budget = budget_for(task, episodes, steps, interval)
+        learner = copy_or_load(algorithm)
+        task = task_for(learner, as_task(task))
+        course = Course(learner, None, task, budget_for(task, episodes, steps, interval), seed)
     else:
         experiment = Experiment(
             algorithm, task, episodes=episodes, steps=steps, interval=interval, seed=seed, **settings
         )
-        learner, task, budget = experiment.learner(0), experiment.task, experiment.budget
-    result, first = (
-        Result(Records(), learner, task),
-        Runner(learner, task, budget, checks.count("seed", seed, 0), range(1)),
-    )
-    try:
-        with _progress_bar(progress, runs, task.name) as watch:
-            if experiment and workers > 1:
-                _run_in_parallel(first, experiment, runs, workers, result.records, watch)
+        course = Course(experiment.learner(0), experiment, experiment.task, experiment.budget, seed)
+        if runs > 1:
+            _ = experiment.spare_task  # before run 0 has touched the environment
+    course.callback, course.keep_learners = callback, keep_learners
+    if evaluate_every is not None:
+        course.evaluate_every = checks.count("evaluate_every", evaluate_every)
+        course.evaluation_episodes = checks.count("evaluation_episodes", evaluation_episodes)
+        given = course.task.untouched() if evaluation_task is None else as_task(evaluation_task)
+        course.evaluation_task = task_for(course.first, given if runs == 1 else given.untouched())
+    with _progress_bar(progress, runs, course.task.name) as watch:
+        training = _Training(course, runs, workers, watch)
+        try:
+            if out is None:
+                training.complete()
             else:
-                _run_first(first, result.records, watch)
-                if experiment:
-                    experiment.run(range(1, runs), result.records, keep_going=False, watch=watch)
-    except (DivergenceError, KeyboardInterrupt) as stop:
-        stop.result = result  # type: ignore[union-attr]
-        raise
-    return result
+                training.complete_in(out, own_interval=interval is not None)
+        except (DivergenceError, KeyboardInterrupt, SystemExit) as stop:
+            stop.result = training.result()  # type: ignore[union-attr]
+            raise
+    return training.result()
 
 
-def evaluate(
-    learner: OnlineLearner | str | os.PathLike[str],
-    task: Any,
-    *,
-    episodes: int = 100,
-    seed: int = 0,
-    max_steps: int = 10_000,
-) -> "pd.DataFrame":
-    """Play `episodes` greedily, without learning, and return a row for each, as `result.episodes` has.
+class _Training:
+    """The first run stays on this thread, because it has the user's own environment."""
 
-    Where the task has no limit of its own, an episode is cut off after `max_steps`.
-    """
-    copy, task = _learner(learner), as_task(task)
-    check_learner(copy, task)
-    task = task if task.max_steps else task.replace(max_steps=max_steps)
-    result, budget = Result(Records(), copy, task), budget_for(task, episodes, None, 2**60)
-    # No run of `train` has this number, so these are not the episodes that the learner trained on.
-    Runner(copy, task, budget, checks.count("seed", seed, 0), range(2**40, 2**40 + 1), learning=False).run(
-        result.records
-    )
-    return result.episodes.assign(run=0)
+    def __init__(self, course: Course, runs: int, workers: int, watch: Watcher | None) -> None:
+        self._course, self._runs, self._workers, self._watch = course, runs, workers, watch
+        self._outcomes = [Outcome()]
+        self._is_signalled: Callable[[], bool] = lambda: False
+
+    def result(self) -> Result:
+        first, whole = self._outcomes[0], Outcome()
+        for outcome in self._outcomes:
+            whole.records.extend(outcome.records)
+            whole.learners |= outcome.learners
+        course, learners = self._course, [learner for _, learner in sorted(whole.learners.items())]
+        return Result(
+            whole.records, first.learners.get(0, course.first), course.task, bool(course.budget.steps),
+            best=first.best, kept=learners if course.keep_learners else None,
+        )  # fmt: skip
+
+    def complete_in(self, out: Any, own_interval: bool) -> None:
+        from tdlambda.training.folder import RunFolder
+
+        folder, course = RunFolder(out), self._course
+        with folder.locked(), signals.deferred() as self._is_signalled:
+            if course.experiment is None and folder.holds(course.first):
+                folder.claim_for_more(course)
+            else:
+                folder.claim(course, self._runs, own_interval)
+            course.folder = folder.path.resolve()
+            try:
+                self.complete(after_save=lambda: folder.refresh_tables(self.result()))
+            except (DivergenceError, signals.Stopped) as stop:
+                with contextlib.suppress(OSError):
+                    folder.write_tables(self._with_other_runs(folder))
+                    if isinstance(stop, DivergenceError):
+                        folder.write_pictures(self.result(), with_values=False)
+                raise
+            folder.write_tables(result := self._with_other_runs(folder))
+            folder.write_pictures(result, with_values=True)
+
+    def _with_other_runs(self, folder: "RunFolder") -> Result:
+        """Where only the first of a folder's runs has gone further, the others keep their rows."""
+        for stretch in _stretches(folder.runs, _STORED_STRETCHES) if self._runs < folder.runs else ():
+            self._outcomes.append(Outcome())
+            Progress(folder.path, stretch).load(self._course.first, self._outcomes[-1].records)
+        return self.result()
+
+    def complete(self, after_save: Callable[[], None] = lambda: None) -> None:
+        course, watch = self._course, self._watch
+        first = Stretch(course, range(1), self._outcomes[0], watch, self._is_signalled, after_save)
+        others = _stretches(self._runs, _STORED_STRETCHES if course.folder else 8 * self._workers - 7)
+        if self._workers == 1 or course.experiment is None:
+            first.complete()
+            for stretch in others:
+                self._outcomes.append(Outcome())
+                Stretch(course, stretch, self._outcomes[-1], watch, self._is_signalled).complete()
+            return
+        with workers_for([course.experiment], self._workers, watch=watch) as pool:
+            sent = dataclasses.replace(course, first=course.first.copy(), task=course.experiment.spare_task)
+            pending = [pool.submit(follow, sent, stretch) for stretch in others]
+            try:
+                first.complete()
+                for stretch, future in zip(others, pending, strict=True):
+                    self._take(future)
+                    if watch and not pool.watched:
+                        watch(len(stretch))
+            except signals.Stopped:
+                assert course.folder
+                Progress(course.folder, range(1)).stop_file.touch()
+                futures.wait([future for future in pending if not future.cancel()])
+                raise
+
+    def _take(self, future: "futures.Future[Outcome]") -> None:
+        while not futures.wait([future], timeout=0.1).done:
+            if self._is_signalled():
+                raise signals.Stopped
+        self._outcomes.append(outcome := result_of(future))
+        if outcome.error:
+            raise outcome.error
 
 
-def _learner(source: Any) -> Learner:
-    if isinstance(source, str) and not os.path.exists(source):
-        raise ValueError(f"there is no checkpoint {source!r}; an algorithm is given as an object, such as td.Sarsa()")
-    learner = load(source) if isinstance(source, (str, os.PathLike)) else source
-    if not isinstance(learner, OnlineLearner):
-        raise TypeError(f"expected a Predictor, an Agent or the path of one's checkpoint, got {learner!r}")
-    return learner.copy()
+def _stretches(runs: int, most: int) -> list[range]:
+    """Of the runs after the first."""
+    edges = np.unique(np.linspace(1, runs, most + 1).astype(int)).tolist()
+    return [range(*ends) for ends in itertools.pairwise(edges)]
 
 
 @contextlib.contextmanager
@@ -126,36 +201,3 @@ def _progress_bar(shown: bool, runs: int, name: str) -> Iterator[Watcher | None]
         total=runs, desc=name, bar_format="{l_bar}{bar}| {elapsed}<{remaining}", leave=False, disable=None
     ) as bar:
         yield lambda done: bar.update(min(done, runs - bar.n))
-
-
-def _run_first(first: Runner, records: Records, watch: Watcher | None) -> None:
-    try:
-        first.run(records, watch=watch)
-    finally:
-        first.bookmark()
-
-
-def _run_in_parallel(
-    first: Runner, experiment: Experiment, runs: int, workers: int, records: Records, watch: Watcher | None
-) -> None:
-    """The first run stays on this thread, because its learner is wanted afterwards."""
-    edges = np.unique(np.linspace(1, runs, 8 * workers).astype(int)).tolist()
-    with workers_for([experiment], workers, watch=watch) as pool:
-        parts = [range(*ends) for ends in itertools.pairwise(edges)]
-        pending = [pool.submit(_batch, experiment, part) for part in parts]
-        _run_first(first, records, watch)
-        for part, future in zip(parts, pending, strict=True):
-            batch, error = result_of(future)
-            records.extend(batch)
-            if error:
-                raise error
-            if watch and not pool.watched:
-                watch(len(part))
-
-
-def _batch(experiment: Experiment, runs: range, watch: Watcher | None = None) -> tuple[Records, DivergenceError | None]:
-    records = Records()
-    try:
-        return experiment.run(runs, records, keep_going=False, watch=watch), None
-    except DivergenceError as error:
-        return records, error

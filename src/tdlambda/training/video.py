@@ -15,7 +15,7 @@ from tdlambda.core.files import atomic_path
 from tdlambda.report.video_files import FrameSink, format_of
 from tdlambda.tasks import GymTask, Task, as_task
 from tdlambda.tasks.gym_env import TaskEnv
-from tdlambda.training.training import evaluate
+from tdlambda.training.evaluation import evaluate
 
 _ENDLESS_FRAMES = 1000
 _MODE = "rgb_array"
@@ -36,9 +36,11 @@ def record(learner: Any, task: Any, path: str | os.PathLike[str], *, seed: int =
         steps = min(min(limits, default=_ENDLESS_FRAMES - 1), kind.most_frames - 1)  # the reset has a frame too
         video = Path(folder, f"video{Path(path).suffix.lower()}")  # an encoder goes by the suffix, which a draft lacks
         with kind.writing(video, env.metadata.get("render_fps") or 30) as add_frame:
-            choice: dict[str, Any] = {} if greedy else {"greedy": False}
             filmed = _Filmed(gymnasium.wrappers.TimeLimit(env, int(steps)), add_frame)
-            evaluate(learner, filmed, episodes=1, seed=seed, max_steps=steps, **choice)
+            masking = task.action_mask if isinstance(task, GymTask) else None
+            evaluate(
+                learner, GymTask(filmed, action_mask=masking), episodes=1, seed=seed, max_steps=steps, greedy=greedy
+            )
         with atomic_path(path) as draft:
             shutil.copyfile(video, draft)
 

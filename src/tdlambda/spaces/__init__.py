@@ -1,0 +1,1 @@
+"""Gymnasium's observations and actions, and the flat numbers that stand for them in compiled code."""

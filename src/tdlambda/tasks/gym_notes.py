@@ -1,0 +1,125 @@
+"""What a checkpoint notes of a Gymnasium environment, so that a run can go on in another copy of it.
+
+Attributes that have changed during the run are its state, and are stored. The others are its settings, and are only
+compared. So are its wrappers' names.
+"""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tdlambda.core.plain_data import Encoder, NotPlainError, decode
+from tdlambda.tasks import gym_state
+
+Notes = dict[str, Any]  # JSON data
+_SHAPING = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
+
+
+class Observer:
+    """Follows one environment through a run, to tell its state from its settings."""
+
+    def __init__(self, env: Any) -> None:
+        self._env, self._first = env, gym_state.read(env).values
+        self._changed: set[str] = set()
+        self.is_whole = False
+
+    def state(self) -> Notes:
+        self._note_changes()
+        return gym_state.in_full(self._env, self._changed)
+
+    def state_at_first(self) -> Notes:
+        return {path: data for path, data in self._first.items() if not _is_digest(data)}
+
+    def notes(self, state: Notes, obs: np.ndarray) -> Notes:
+        """For a `state` that was taken earlier or just now. `obs` is the latest observation."""
+        now, first = self.state(), self.state_at_first()
+        settings = {path: data for path, data in self._first.items() if path not in self._changed}
+        return {
+            "state": {path: first[path] for path in self._changed & first.keys()} | state,
+            "settings": self._digests(settings),
+            "statistics": _statistics(self._env, now, obs),
+        }
+
+    def difference_from(self, notes: Notes) -> str | None:
+        """The name of a setting that is not as it was."""
+        own = self._digests(gym_state.read(self._env).values)
+        return next((path for path, digest in notes["settings"].items() if own.get(path, digest) != digest), None)
+
+    def take_up(self, notes: Notes) -> None:
+        gym_state.write(self._env, notes["state"])
+        self._first, self._changed = gym_state.read(self._env).values, set(notes["state"])
+
+    def _note_changes(self) -> None:
+        values, self.is_whole = gym_state.read(self._env)
+        self._changed |= {path for path in values | self._first if values.get(path, ...) != self._first.get(path, ...)}
+
+    def _digests(self, values: Notes) -> dict[str, str]:
+        settings = {"wrappers": list(gym_state.named_layers(self._env))} | _arguments(self._env) | values
+        return {
+            path: hashlib.sha256(json.dumps(data).encode()).hexdigest()[:16]
+            for path, data in settings.items()
+            if not gym_state.is_random(data)
+        }
+
+
+def _is_digest(data: Any) -> bool:
+    return isinstance(data, dict) and '{"digest"' in json.dumps(data)
+
+
+def _arguments(env: Any) -> Notes:
+    """Those that it was made with, which may have left no trace in its attributes."""
+    arguments: Notes = {}
+    for name, value in (env.unwrapped.spec.kwargs if env.unwrapped.spec else {}).items():
+        with contextlib.suppress(NotPlainError):
+            arguments |= {name: Encoder(0).encode(value)} if name != "render_mode" else {}
+    return arguments
+
+
+def _statistics(env: Any, state: Notes, obs: np.ndarray) -> dict[str, Notes]:
+    """The state of each wrapper that stands between the policy and the environment.
+
+    One of the user's own that does not say what it wraps counts if it keeps an array, other than the observation.
+    """
+    found = {}
+    for name, layer in list(gym_state.named_layers(env).items())[1:]:
+        own = {
+            path: data for path, data in state.items() if path.startswith(f"{name}.") and not gym_state.is_random(data)
+        }
+        arrays = (decode(data) for data in own.values() if isinstance(data, dict) and data.get("shape"))
+        is_users = not type(layer).__module__.startswith("gymnasium.")
+        if own and (
+            isinstance(layer, _SHAPING) or (is_users and any(not np.array_equal(a.ravel(), obs) for a in arrays))
+        ):
+            found[name] = {"state": own, "needed": isinstance(layer, _SHAPING)}
+    return found
+
+
+def give_statistics(env: Any, notes: Notes) -> None:
+    """Make the wrappers of `env` show the policy what those of its training did."""
+    layers = gym_state.named_layers(env)
+    for name, statistics in notes["statistics"].items():
+        if statistics["needed"] and name not in layers:
+            raise ValueError(
+                f"the agent was trained through a {name} wrapper, whose statistics it depends on; "
+                "wrap this environment in one too, and they will be restored"
+            )
+        gym_state.write(env, statistics["state"])
+
+
+@contextlib.contextmanager
+def statistics_lent(env: Any, notes: Notes) -> Iterator[None]:
+    """`give_statistics` for an evaluation, which neither adds to them nor leaves them behind."""
+    paths = {path for statistics in notes["statistics"].values() for path in statistics["state"]}
+    frozen = {f"{name}._update_running_mean": False for name in notes["statistics"]}
+    before = gym_state.in_full(env, paths | frozen.keys())
+    give_statistics(env, notes)
+    gym_state.write(env, {path: value for path, value in frozen.items() if path in before})
+    try:
+        yield
+    finally:
+        gym_state.write(env, before)
