@@ -1,6 +1,5 @@
 """Doing one batch of runs, wherever that is, and choosing how many runs make a batch."""
 
-import copy
 import itertools
 import queue
 import time
@@ -14,7 +13,6 @@ from tdlambda.core.errors import CompileError
 from tdlambda.sweeps.ledger import Batch
 from tdlambda.sweeps.metrics import WINDOWS, Metric
 from tdlambda.sweeps.plan import Setting
-from tdlambda.training.experiment import Experiment
 from tdlambda.training.runner import Watcher
 from tdlambda.training.side_by_side import company, run_side_by_side
 from tdlambda.training.workers import TICK_SECONDS, Workers, result_of
@@ -38,7 +36,7 @@ def run_batch(settings: list[Setting], runs: range, metric: Metric, watch: Watch
             if company(experiments[0]):
                 outcomes = run_side_by_side(experiments, part, watch)
             else:
-                outcomes = [_untouched(experiments[0]).run(part, watch=watch)]
+                outcomes = [experiments[0].run(part, watch=watch)]
         except (CompileError, MemoryError):
             raise
         except Exception as error:
@@ -54,12 +52,6 @@ def run_batch(settings: list[Setting], runs: range, metric: Metric, watch: Watch
                 batches[0].records += sum(map(len, records.episode_parts + records.interval_parts))
     batches[0].seconds = time.perf_counter() - began
     return batches
-
-
-def _untouched(experiment: Experiment) -> Experiment:
-    experiment = copy.copy(experiment)
-    experiment.task = experiment.task.untouched()
-    return experiment
 
 
 def run_all(workers: Workers, stretches: Iterable[tuple[Setting, range]], metric: Metric) -> Iterator[Batch | None]:
