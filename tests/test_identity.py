@@ -34,9 +34,9 @@ import helpers
 
 LOCK, LOG, NOISE, STEPS, VISITS = threading.Lock(), logging.getLogger("mine"), np.random.default_rng(), 0, []
 
-class Floor(enum.Enum):
-    DRY = 11
-    WET = 12
+class Floor(enum.Flag):
+    DRY = 8
+    WET = 16
 
 @dataclasses.dataclass
 class Rules:
@@ -72,7 +72,7 @@ class E(helpers.Base, gymnasium.Env):
         with LOCK:
             STEPS += 1
             VISITS.append(self.at)
-        LOG.debug("%s %s", NOISE.random(), "left" in {"left", "right", "up", "down"})
+        LOG.debug("%s %s", NOISE.random() + (Floor.DRY | ~Floor.DRY).value, "left" in {"left", "right", "up", "down"})
         self.at = max(0, self.at + 2 * action - 1)
         reward = -helpers.COST - helpers.toll(self.at) - self.bonus() - fee() - self.gain - self._extra
         return self.at, reward - self.ghost.scare(), self.at == RULES.length, False, {}
@@ -106,7 +106,7 @@ IN_THE_CLASS = {
     "= 3, 0": "= 4, 0",
     "7 * self": "8 * self",
     "int = 4": "int = 5",
-    "WET = 12": "WET = 14",
+    "WET = 16": "WET = 32",
 }
 IN_THE_ENTRY = {'"slope": 17': '"slope": 18', "steps=19": "steps=20"}
 IN_THE_WRAPPERS = {"2.0 * reward": "4.0 * reward", "scaled(13)": "scaled(14)", "by * reward": "by + reward"}
@@ -258,7 +258,7 @@ class Shrink:
 SHRINK = Shrink()
 
 class Mine(td.Algorithm):
-    traits = td.Traits(family="sarsa")
+    traits, state = td.Traits(family="sarsa"), td.State(h=td.PerWeight())
 
     def _share(self):
         return 0.25 * SHRINK.factor()
@@ -276,6 +276,7 @@ class Mine(td.Algorithm):
 @pytest.mark.parametrize("edit", [("0.5", "0.75"), ("0.25", "0.75"), ('"sarsa"', '"sarsa", weights=2')])
 def test_all_of_a_rules_class_counts(edit, load):
     first, again, edited = (load(*each, files={"rule": RULE}).Mine() for each in ((), (), edit))
+    Experiment(first, "mountain-car", episodes=1).learner(0)  # which fills caches
     assert known_as("mountain-car", first) == known_as("mountain-car", again) != known_as("mountain-car", edited)
     describer = Describer()
     texts = {describer.experiment(Experiment(each, "mountain-car", episodes=1)) for each in (first, again, edited)}

@@ -16,7 +16,7 @@ import threading
 import types
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -27,6 +27,10 @@ _ATOMS = {type(None), type(...), type(NotImplemented), bool, int, float, complex
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _WITHOUT_EFFECT = (*_LOCKS, logging.Logger, types.GetSetDescriptorType, types.MemberDescriptorType)
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+# Python fills these as a program runs: in an abstract class, in flags, and in a function of `singledispatch`.
+_CACHES = ("_abc_impl", "_value2member_map_", "_inverted_", "dispatch_cache", "cache_token")
+# `random.random` and `np.random.rand` are methods of generators that the whole process shares.
+_SHARED_GENERATORS = tuple(cast(Any, method).__self__ for method in (random.random, np.random.rand))
 _LARGEST_SEED = 2**96  # NumPy takes 128 bits from the system when it is given no seed
 
 
@@ -139,10 +143,14 @@ class Walk:
 
     def attributes(self, value: Any, found: dict[str, Any]) -> dict[str, Any]:
         """Those among an object's attributes that count."""
-        return {name: item for name, item in found.items() if self._lasts(f".{name}", f"self.{name}")}
+        kind = type(value)
+        # What a library's object has worked out, and kept, follows from the rest of it.
+        lazy = [name for name in found if isinstance(getattr(kind, name, None), functools.cached_property)]
+        kept = [name for name in found if name not in lazy or is_own_code(kind)]
+        return {name: found[name] for name in kept if self._lasts(f".{name}", f"self.{name}")}
 
     def _lasts(self, *names: str) -> bool:
-        return not any(name in (self._changing or ()) for name in names)
+        return not any(name in (self._changing or ()) or name.lstrip(".") in _CACHES for name in names)
 
     def _ordered(self, items: Any) -> list[Any]:
         def key(item: Any) -> str:
@@ -165,7 +173,7 @@ class Walk:
         members = {
             name: member
             for name, member in sorted(vars(kind).items())
-            if name != "_abc_impl" and (not name.startswith("__") or hasattr(member, "__get__"))
+            if name not in _CACHES and (not name.startswith("__") or hasattr(member, "__get__"))
         }
         self.bindings |= {(id(kind), name): (kind, name, member) for name, member in members.items()}
         lasting = (item for item in members.items() if self._lasts(f".{item[0]}") or hasattr(item[1], "__get__"))
@@ -226,8 +234,8 @@ class Walk:
     def _of_callable(self, value: Any) -> tuple[Any, ...]:
         kind = type(value)
         if kind in (types.MethodType, types.BuiltinMethodType):
-            owner = value.__self__  # `random.random` is a method of a generator that nobody passed
-            shared = owner is getattr(random.random, "__self__", None) or inspect.ismodule(owner)
+            owner = value.__self__
+            shared = any(owner is generator for generator in _SHARED_GENERATORS) or inspect.ismodule(owner)
             named = (getattr(value, "__func__", None), str(value.__module__), getattr(value, "__name__", ""))
             return *named, None if shared else owner
         if issubclass(kind, property):
