@@ -104,7 +104,7 @@ class Orders(spaces.Text):
 def test_text_in_an_observation_is_learned_from():
     space = spaces.Dict({"mission": Orders(20), "level": spaces.Box(0, 1, (1,))})
     env = Echo(space, reward=lambda obs, action: float(action == obs["mission"].endswith("red")))
-    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0] == "stream-q"
+    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0].label() == "stream-q"
     agent = td.train(td.StreamQ(), env, steps=1500).learner
     assert all(env.reward(obs, agent.act(obs, greedy=True)) for obs in (space.sample() for _ in range(20)))
 
@@ -335,4 +335,4 @@ def test_evaluate_keeps_an_environments_own_limit():
     ],
 )
 def test_the_spaces_alone_choose_the_default_method(env, method):
-    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0] == method
+    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0].label() == method

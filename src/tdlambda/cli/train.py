@@ -57,10 +57,10 @@ def run(args: argparse.Namespace) -> None:
     import tdlambda as td
     from tdlambda.cli.train_pieces import Pieces
     from tdlambda.report.tables import write_csv
-    from tdlambda.training import summary, video
+    from tdlambda.training import defaults, summary, video
 
     own = dict(args.set) | {name: value for name in _ALGORITHM_FLAGS if (value := getattr(args, name)) is not None}
-    args.steps = 100_000 if args.steps is None and args.episodes is None and not args.evaluate else args.steps
+    args.steps = defaults.USUAL_STEPS if (args.steps, args.episodes, args.evaluate) == (None,) * 3 else args.steps
     pieces = Pieces(args, own)
     if args.video:
         video.check_recordable(pieces.task, args.video)

@@ -33,11 +33,14 @@ class Pieces:
     def new(self) -> tuple[Algorithm, Task, dict[str, Any]]:
         """The algorithm, the task as it is to see it, and the other settings of `train`."""
         args, task, features = self._args, self.task, self._features()
-        if not (name := args.algorithm):
+        if args.algorithm:
+            algorithm = self._algorithm(args.algorithm)
+        else:
             linear = defaults.suits_tiles(task) if features is None else as_features(features).linear
-            name, task = defaults.method_for(task, linear)
+            algorithm, task = defaults.method_for(task, linear)
+            algorithm = algorithm.replace(**self._own)
         settings = {name: self._value(getattr(args, name)) for name in _SETTINGS}
-        return self._algorithm(name), task, settings | {"features": features}
+        return algorithm, task, settings | {"features": features}
 
     def saved(self, checkpoint: Path) -> Any:
         """The checkpoint's learner. It holds no code, so the user's own is named again."""

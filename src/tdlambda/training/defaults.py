@@ -6,19 +6,24 @@ from typing import Any
 import numpy as np
 
 from tdlambda.algorithms import Algorithm
+from tdlambda.algorithms.gradient import GTD
+from tdlambda.algorithms.stream import StreamAC, StreamQ, StreamTD
+from tdlambda.algorithms.true_online import TrueOnlineSarsa, TrueOnlineTD
 from tdlambda.engine.settings import as_features
 from tdlambda.features import Indices
 from tdlambda.features.base import Features, StateFeatures
 from tdlambda.learners.agent import Agent
 from tdlambda.learners.online import OnlineLearner
 from tdlambda.networks import MLP
-from tdlambda.numerics.schedule import Schedule
+from tdlambda.numerics.schedule import Schedule, ramp_of
 from tdlambda.tasks import Task
 from tdlambda.training.budget import Budget, Counts
 
 _MOST_TILED = 6  # continuous dimensions; past that, tiles share too little between states
 _MOST_COMBINATIONS = 100_000  # of the discrete ones
 _ACTION_LEVELS = 4
+_TABLE_LAM = 0.4
+USUAL_STEPS = 100_000
 
 
 def suits_tiles(task: Task) -> bool:
@@ -30,14 +35,20 @@ def suits_tiles(task: Task) -> bool:
     return bool(spaces.states or (few and np.all(np.abs(spaces.bounds) < 1e30)))
 
 
-def method_for(task: Task, linear: bool) -> tuple[str, Task]:
-    """The name of the algorithm for linear features or for a network, and the task as that is to see it."""
+def method_for(task: Task, linear: bool) -> tuple[Algorithm, Task]:
+    """The algorithm for linear features or for a network, and the task as that is to see it."""
     spaces = task.spaces
     if not spaces.controlled:
-        return "gtd" if task.off_policy or task.lam else "true-online-td" if linear else "stream-td", task
+        return GTD() if task.off_policy or task.lam else TrueOnlineTD() if linear else StreamTD(), task
     if linear and len(spaces.action_bounds or ()) == 1:  # values keep exploring where an actor learns to stand still
         task = task.with_action_levels(_ACTION_LEVELS)
-    return "stream-ac" if task.spaces.action_bounds else "true-online-sarsa" if linear else "stream-q", task
+    if task.spaces.action_bounds:
+        return StreamAC(), task
+    if not linear:
+        return StreamQ(), task
+    # A table's values can be exact, so it gains more from bootstrapping than from long, noisy returns.
+    is_table = spaces.states and task.epsilon is None  # a task with its own ε has its published settings
+    return TrueOnlineSarsa(lam=_TABLE_LAM) if is_table else TrueOnlineSarsa(), task
 
 
 def features_for(task: Task, algorithm: Algorithm, features: Any, seed: int, run: int) -> Features:
@@ -81,26 +92,23 @@ def exploring_agent(algorithm: Algorithm, features: Features, task: Task, budget
 def still_exploring(learner: OnlineLearner, episodes: int | None, steps: int | None) -> OnlineLearner:
     """The learner, for so much more training. Past the budget that its default ε was made for, ε rises and falls again.
 
-    The less that this adds to the run, the less it rises.
+    A run that is still short explores as one of the usual length would. Later, the less that a part adds to the run,
+    the less it explores, since a policy needs long stretches without exploration to settle.
     """
     if not isinstance(learner, Agent) or learner._planned is None:
         return learner
-    now = Counts(*learner._engine.state.clock[0][["steps", "episodes"]].item())
-    goal, planned = Budget(episodes, steps, 1).goal(now), Counts(*learner._planned.tolist())
+    clock, planned = learner._engine.state.clock[0], Counts(*learner._planned.tolist())
+    now = Counts(int(clock["steps"]), int(clock["episodes"]))
+    goal = Budget(episodes, steps, 1).goal(now)
     if not now.has_reached(planned) and goal.steps <= planned.steps and goal.episodes <= planned.episodes:
         return learner
-    usual, done, more = (
-        _epsilon(learner.features, episodes, steps),
-        now.steps if steps else now.episodes,
-        steps or episodes or 1,
-    )
-    start = max(learner.epsilon, usual.start * (more / (done + more)) ** POWER)
-    renewed = learner._copy_with(epsilon=usual.replace(start=start, delay=done))
+    done, more = (now.steps, steps) if steps else (now.episodes, episodes or 1)
+    of_part, of_usual_run = _epsilon(learner.features, episodes, steps), _epsilon(learner.features, None, USUAL_STEPS)
+    start = max(learner.epsilon, of_part.start * (more / (done + more)) ** 2)
+    schedules = of_part.replace(start=start, delay=done), of_usual_run
+    renewed = learner._copy_with(epsilon=max(schedules, key=lambda schedule: ramp_of(schedule).at(clock)))
     renewed._planned = np.array(goal)
     return renewed
-
-
-POWER = 0.5
 
 
 def _epsilon(features: Features, episodes: int | None, steps: int | None) -> Schedule:
