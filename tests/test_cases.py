@@ -16,7 +16,7 @@ def step(learner, obs, reward, next_obs, **more):
     """The same transition for a predictor and, with action 0, for an agent."""
     if isinstance(learner, td.Predictor):
         return learner.update(obs, reward, next_obs, **more)
-    return learner.update(obs, 0, reward, next_obs, 0, **more)
+    return learner.update(obs, 0, reward, next_obs, 0, **{"terminated": False} | more)
 
 
 def tabular(name, gamma, weights=None, **settings):

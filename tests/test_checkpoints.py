@@ -77,7 +77,7 @@ def test_a_checkpoint_holds_lasting_state_by_name_and_no_scratch(tmp_path):
     agent.values(np.ones(4)), agent.act(np.zeros(4), greedy=True)
     agent.save(tmp_path / "after")
     with np.load(tmp_path / "before") as before, np.load(tmp_path / "after") as after:
-        assert json.loads(before["header"].tobytes())["version"] == 2
+        assert json.loads(before["header"].tobytes())["version"] == 3
         assert {name.split("/")[1] for name in before if name.startswith("vectors/")} == {"w", "z", "w.largest"}
         np.testing.assert_array_equal(before["vectors/w/entries"].ravel(), agent.weights)
         np.testing.assert_equal(dict(before), dict(after))

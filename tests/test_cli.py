@@ -48,6 +48,9 @@ def test_every_task_trains_with_no_flags(task, tmp_path):
         ("train mountain-car --alpha .5 --episodes 50", "alpha <= 1/8"),
         ("train mountain-car --bounds 0 1", "each of the 2 dimensions"),
         ("train mountain-car --resume nothing.npz", "nothing.npz"),
+        ("train mountain-car --epsilon 2:0", "epsilon's schedule"),
+        ("train mountain-car --task-option max_step=3", "Did you mean 'max_steps'"),
+        ("train absent.py:make", "there is no file"),
         ("train CartPole-v9", "CartPole-v"),
     ],
 )
@@ -55,6 +58,49 @@ def test_an_error_is_one_line(line, message, capsys):
     assert tdlambda(line) == 1
     (printed,) = capsys.readouterr().err.splitlines()
     assert message in printed
+
+
+OWN_FILE = """
+import gymnasium, tdlambda as td
+from neighbour import HOLES
+
+def lake(slippery):
+    return gymnasium.make("FrozenLake-v1", desc=HOLES, is_slippery=slippery)
+
+gymnasium.register("Pond-v0", lake, kwargs={"slippery": False})
+
+class Patient(td.TrueOnlineSarsa):
+    lam: float = 0.7
+
+features = td.OneHot(4)
+"""
+
+
+def test_the_command_takes_own_code_options_and_schedules(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(OWN_FILE)
+    (tmp_path / "neighbour.py").write_text('HOLES = ["SF", "HG"]')
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    task = "train mine.py:lake --task-option slippery=false --algorithm mine.py:Patient"
+    flags = "--features mine.py:features --epsilon 1:0:20ep --initial-value 0.5 --evaluate-every 100 --out run"
+    assert tdlambda(f"{task} {flags} --steps 200") == tdlambda(f"{task} {flags} --steps 300") == 0
+    settings = {"steps": 300, "epsilon": td.Schedule(1, 0, episodes=20), "initial_value": 0.5}
+    lake = td.GymTask("FrozenLake-v1", options={"desc": ["SF", "HG"], "is_slippery": False})
+    expected = td.train(td.TrueOnlineSarsa(lam=0.7), lake, **settings).episodes
+    pd.testing.assert_frame_equal(pd.read_csv("run/episodes.csv"), expected)
+    assert tdlambda(f"{task} --evaluate run/best.npz --episodes 3 --stochastic --out run") == 0
+    assert pd.read_csv("run/evaluation.csv").total_reward.tolist() == [1, 1, 1]
+    assert tdlambda("train mine.py:Pond-v0 --steps 10") == 0
+
+
+def test_flags_reach_the_task_and_the_features(tmp_path):
+    line = (
+        "train mountain-car --task-option max_steps=50 --features tiles --feature-option tiles=(3,4) --alpha 0.1:0.01"
+    )
+    assert tdlambda(f"{line} --steps 100 --out", tmp_path, "--video", tmp_path / "car.gif") == 0
+    agent = td.load(tmp_path / "checkpoint.npz")
+    assert (agent.features.tiles, agent.algorithm.alpha) == ((3, 4), td.Schedule(0.1, 0.01, steps=100))
+    assert pd.read_csv(tmp_path / "episodes.csv").steps.tolist() == [50, 50] and (tmp_path / "car.gif").exists()
 
 
 def test_list_names_everything(capsys):

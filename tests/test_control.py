@@ -91,7 +91,7 @@ def test_an_actor_learns_by_the_mask_that_it_acted_under():
         ({"next_mask": [0, 0, 0, 0]}, "next_mask allows no action"),
         ({"next_mask": [1, 1]}, r"shape \(4,\)"),
         ({"next_mask": [0, -np.inf, 0, 0]}, "1 for each allowed action"),
-        ({"mask": [0, 1, 1, 1]}, "action = 0 is out of range, or masked"),
+        ({"mask": [0, 1, 1, 1]}, r"action = 0 is not among those that its mask allows, \[1, 2, 3\]"),
     ],
 )
 def test_a_bad_mask_is_named_and_changes_nothing(masks, message):

@@ -14,7 +14,7 @@ OBS = (rng.normal(size=(41, 5)) * [1, 1e-9, 0, 300, 1] + [0, 0, 0, 0, 7]).astype
 OBS[0] = 0  # on the edge of a tile
 STATES, REWARDS, ACTIONS = rng.integers(9, size=41), rng.normal(0, 50, 40), rng.integers(2, size=40)
 BOUNDS = [(-0.7, 0.7), (-1e-9, 1e-9), (-1, 1), (-500, 500), (6, 8)]
-COMPOSED = td.Tiles(BOUNDS, groups=[(3, 0), (4,)]) + td.Select(td.RBF(BOUNDS[3:], (2, 3)), [3, 4]) + td.Bias()
+COMPOSED = td.Tiles(BOUNDS, groups=[(3, 0), (4,)]) + td.Select(td.RBF(BOUNDS[3:], centres=(2, 3)), [3, 4]) + td.Bias()
 MLP = td.MLP(5, hidden=(7, 6), sparsity=0)
 
 

@@ -181,7 +181,7 @@ def test_plots_show_the_numbers_and_the_divergence(walk):
         (td.TD(), {"steps": 100}, "not both"),
         (td.TD(), {"steps": 100, "episodes": None, "interval": 30}, "multiple"),
         (td.TD(), {"shard": (3, 2)}, "at most 2"),
-        (td.Sarsa(), {"task": "mountain-car", "metric": "rms_error"}, "true values"),
+        (td.Sarsa(), {"task": "mountain-car", "metric": "rms_error"}, "scores predictions"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(algorithms, changes, message, tmp_path):

@@ -1,8 +1,10 @@
 """Compiled functions that Python calls."""
 
+import contextlib
+import gc
 import hashlib
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, cast
 
 import numba
@@ -46,9 +48,22 @@ def specialise(build: Callable[..., Any], pieces: tuple[Any, ...], *example: Any
     """
     key = (build, pieces, _shape_of(example))
     if key not in _entry_points:  # looked up without the lock, so that compiling one loop holds up no other
-        with _compiling, explained():
+        with _compiling, explained(), _collecting_once():
             _entry_points[key] = _entry_points.get(key) or _compile(build(*pieces), example)
     return _entry_points[key]
+
+
+@contextlib.contextmanager
+def _collecting_once() -> Iterator[None]:
+    """Numba makes millions of objects, and looking through them again and again takes a fifth of its time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _compile(loop: Any, example: tuple[Any, ...]) -> Any:

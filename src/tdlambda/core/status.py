@@ -48,11 +48,8 @@ REFUSALS = {
     ),
     IGNORED_INTEREST: ("interest", "is not 1, and this method would ignore it; use td.EmphaticTD"),
     BAD_FLAG: ("terminated and truncated", "must each be True or False"),
-    BAD_ACTION: ("action", "is out of range, or masked"),
-    BAD_NEXT_ACTION: (
-        "next_action",
-        "is missing, out of range or masked; Sarsa needs it unless the episode terminated",
-    ),
+    BAD_ACTION: ("action", "is out of range"),
+    BAD_NEXT_ACTION: ("next_action", "is missing or out of range; Sarsa needs it unless the episode terminated"),
     BAD_BEHAVIOUR: ("behaviour_prob", "must be above 0, since the action was taken, and at most 1"),
     IMPOSSIBLE_ACTION: (
         "action",

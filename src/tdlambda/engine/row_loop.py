@@ -57,18 +57,9 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
         s: LearnerState, trail: Any, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any
     ) -> Any:
         """Learn from the rows from `start` on. Returns the row that it stopped before, the status and the last δ."""
-        all_obs, all_next = as_matrix(flat_obs, len(table)), as_matrix(flat_next, len(table))
-        done, outcome, delta = learn_rows(s, trail, all_obs, all_next, table, given, start, out)
-        if done > start and not s.clock[0].first:
-            trail.move_to(all_next[done - 1])
-        return done, outcome, delta
-
-    @op
-    def learn_rows(
-        s: LearnerState, trail: Any, all_obs: Any, all_next: Any, table: Any, given: int, start: int, out: Any
-    ) -> Any:
         assume_no_overlap()
-        known, delta = False, 0.0
+        all_obs, all_next = as_matrix(flat_obs, len(table)), as_matrix(flat_next, len(table))
+        done, outcome, delta, known = start, status.OK, 0.0, False
         for t in range(max(start, 0), len(table)):
             row, obs, next_obs, slot, next_slot = table[t], all_obs[t], all_next[t], t & 1, 1 - t & 1
             terminated, truncated, action = row[TERMINATED] == 1, row[TRUNCATED] == 1, window(row, ACTION, action_width)
@@ -77,11 +68,12 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
             outcome = check_action(s.policy, action) or _check_choice(row, given, next_action)
             outcome = outcome or take_in(s.features, obs, next_obs, row[TERMINATED], row[TRUNCATED], slot, known)
             if outcome:
-                return t, outcome, delta
+                break
             if terminated:
                 next_obs, next_slot = obs, slot
             if is_full(s.rule, len(view(s.features, obs, slot).row)):
-                return t, status.HISTORY_FULL, delta
+                outcome = status.HISTORY_FULL
+                break
 
             gamma_next, lam_next, interest = signals_at(s, obs, next_obs, next_action)
             if given & HAS_LAM:
@@ -105,9 +97,11 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
             outcome, out[t], delta = learn(s, transition)
             if outcome:
                 revert(s.features)
-                return t, outcome, delta
-            known = given & CHAINED != 0 and not (terminated | truncated)
-        return len(table), status.OK, delta
+                break
+            done, known = t + 1, given & CHAINED != 0 and not (terminated | truncated)
+        if done > start and not s.clock[0].first:
+            trail.move_to(all_next[done - 1])
+        return done, outcome, delta
 
     return update
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.compiler.intrinsics import window
+from tdlambda.compiler.intrinsics import after, window
 from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
+from tdlambda.features import Indices
 from tdlambda.features.base import Features
 from tdlambda.numerics.arrays import copy
 
@@ -19,17 +20,17 @@ class _OfRows(NamedTuple):
     mark: np.ndarray
 
     def same(self, one: np.ndarray, other: np.ndarray) -> bool:
-        equal = True
-        for i in range(len(other)):
-            equal &= one[i] == other[i]
-        return equal
+        differ = False
+        for i in range(len(self.mark) - 1):
+            differ |= (one[i] < other[i]) | (one[i] > other[i])  # a number that no feature reads may be NaN
+        return not differ
 
     def is_at(self, obs: np.ndarray) -> bool:
-        return self.mark[0] == 0 or self.same(window(self.mark, 1, len(obs)), obs)
+        return self.mark[0] == 0 or self.same(after(self.mark, 1), obs)
 
     def move_to(self, obs: np.ndarray) -> None:
         self.mark[0] = 1
-        copy(window(self.mark, 1, len(obs)), obs)
+        copy(after(self.mark, 1), window(obs, 0, len(self.mark) - 1))
 
 
 @struct
@@ -58,5 +59,4 @@ def _digest(indices: np.ndarray) -> float:
 
 
 def trail_for(features: Features) -> Any:
-    width = features.obs_width
-    return _OfIndices(np.zeros(2)) if width is None else _OfRows(np.zeros(1 + width))
+    return _OfIndices(np.zeros(2)) if isinstance(features, Indices) else _OfRows(np.zeros(1 + features.least_width))

@@ -99,11 +99,11 @@ class Cosines(_Stage):
 
 class Bumps(_Stage):
     def __init__(self, centres: np.ndarray, sigmas: np.ndarray) -> None:
-        super().__init__(centres=centres, sigmas=sigmas, half=0.5)
+        super().__init__(centres=centres, sigmas=sigmas, factor=-0.5)
 
     def forward(self, x: Any) -> Any:
         distances = (x.to(self.centres.dtype)[:, None] - self.centres) / self.sigmas
-        return torch.exp(-self.half * (distances * distances).sum(2))
+        return torch.exp(self.factor * (distances * distances).sum(2))
 
 
 class Constant(_Stage):

@@ -93,6 +93,11 @@ class Features(Piece):
         return 1
 
     @property
+    def least_width(self) -> int:
+        """How many it must have at least."""
+        return self.obs_width or 0
+
+    @property
     def squared_norm(self) -> float | None:
         """The largest x·x; None if only the data can tell."""
         return None

@@ -23,7 +23,7 @@ class _Composed(Features):
         raise NotImplementedError
 
     @functools.cached_property
-    def _least_width(self) -> int:
+    def least_width(self) -> int:
         return max((d + 1 for part in self._parts for d in part.dimensions), default=0)
 
     @functools.cached_property
@@ -53,14 +53,14 @@ class _Composed(Features):
     def limits(self) -> Limits | None:
         """The narrowest of any part. With no `obs_width`, they end at the last dimension that is read."""
         limited = [(part.dimensions, limits) for part in self._parts if (limits := part.features.limits)]
-        narrowest = [UNLIMITED] * self._least_width
+        narrowest = [UNLIMITED] * self.least_width
         for dimensions, limits in limited:
             for d, (low, high) in zip(dimensions, limits, strict=True):
                 narrowest[d] = max(narrowest[d][0], low), min(narrowest[d][1], high)
         return tuple(narrowest) if limited else None
 
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
-        return joined(self._parts, self.sparse, self._least_width)
+        return joined(self._parts, self.sparse, self.least_width)
 
     def fitted(self, shape: tuple[int, ...], states: int | None = None) -> Features:
         if self.obs_width is None and (shortfall := self._shortfall(math.prod(shape))):
@@ -76,9 +76,9 @@ class _Composed(Features):
         return self._shortfall(len(obs)) or next(filter(None, (_complaint(part, obs) for part in self._parts)), None)
 
     def _shortfall(self, width: int) -> str | None:
-        if width >= self._least_width:
+        if width >= self.least_width:
             return None
-        return f"has {width} entries, but {self!r} reads dimension {self._least_width - 1}, counting from 0"
+        return f"has {width} entries, but {self!r} reads dimension {self.least_width - 1}, counting from 0"
 
 
 class Select(_Composed, stored_as="Select"):
@@ -94,7 +94,7 @@ class Select(_Composed, stored_as="Select"):
         _check_linear(self.features)
         self._normalise("dimensions", dimensions_in("dimensions", self.dimensions))
         given = len(self.dimensions)
-        takes = self.features.obs_width or max(given, _least_width_of(self.features))
+        takes = self.features.obs_width or max(given, self.features.least_width)
         if given != takes:
             raise ValueError(f"{given} dimensions are selected, but {self.features!r} takes {takes}")
 
@@ -147,9 +147,11 @@ class Concat(_Composed, stored_as="Concat"):
                     f"{inner.features!r} takes lists of any length, and a part needs a fixed length; say which "
                     "entries it reads, as in td.Select(td.Indices(n), range(length))"
                 )
-        if widest := max((part for part in self.parts if part.obs_width), key=_least_width_of, default=None):
+        if widest := max(
+            (part for part in self.parts if part.obs_width), key=lambda part: part.least_width, default=None
+        ):
             for part in self.parts:
-                takes = part.obs_width or max(_least_width_of(part), _least_width_of(widest))
+                takes = part.obs_width or max(part.least_width, widest.least_width)
                 if takes != widest.obs_width:
                     raise ValueError(
                         f"the parts see the same observation, but {widest!r} takes {widest.obs_width} numbers and "
@@ -196,10 +198,6 @@ def _parts_of(features: Features, width: int) -> list[Part]:
     if isinstance(features, _Composed):
         return features._parts
     return [Part(features, tuple(range(features.obs_width or width)))]
-
-
-def _least_width_of(features: Features) -> int:
-    return features._least_width if isinstance(features, _Composed) else features.obs_width or 0
 
 
 def _complaint(part: Part, obs: np.ndarray) -> str | None:

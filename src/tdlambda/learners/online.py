@@ -66,7 +66,7 @@ class OnlineLearner(Learner):
         if weights is not None:
             if self.initial_value is not None:
                 raise ValueError("give the first weights or initial_value, not both")
-            if not features.linear and np.size(weights) == 1:
+            if isinstance(features, Network) and features.has_hidden_units and np.size(weights) == 1:
                 raise ValueError(
                     "a network whose weights are all alike cannot learn; to start its values at a number, "
                     "give initial_value="
@@ -173,6 +173,12 @@ class OnlineLearner(Learner):
             values[name] = None if np.isnan(values[name]) else f"{values[name] + self._settings.actions[0]:g}"
         values |= {name: None for name, bit in _GIVEN.items() if not given & bit}
         observations = {"obs": obs} if row[row_loop.TERMINATED] else {"obs": obs, "next_obs": next_obs}
+        if masks and outcome in (status.BAD_ACTION, status.BAD_NEXT_ACTION):
+            name, flags = (
+                ("action", row[-masks:]) if outcome == status.BAD_ACTION else ("next_action", row[-masks // 2 :])
+            )
+            allowed = [action for action, flag in zip(self._settings.actions, flags, strict=False) if flag]
+            raise ValueError(f"{where}{name} = {values[name]} is not among those that its mask allows, {allowed}")
         self._refuse(outcome, observations, values, where)
 
     def _table_for(self, n: int | None, columns: dict[str, Any]) -> tuple[np.ndarray, int, dict[Any, np.ndarray]]:

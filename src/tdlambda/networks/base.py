@@ -36,6 +36,10 @@ class Network(Features):
         """What a `Point` needs."""
         raise NotImplementedError
 
+    @property
+    def has_hidden_units(self) -> bool:
+        return True
+
     def weights_for_run(self, run: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
         """What one weight vector starts from, in the run of this number."""
         return self.first_weights(outputs, rng)

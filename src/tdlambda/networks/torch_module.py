@@ -70,6 +70,10 @@ class TorchModule(Network, stored_as="TorchModule"):
     def first_weights(self, outputs: int, rng: np.random.Generator) -> np.ndarray:
         return weights_of(self.module)
 
+    @property
+    def has_hidden_units(self) -> bool:
+        return sum(parameter.ndim > 1 for parameter in self.module.parameters()) > 1
+
     def weights_for_run(self, run: int, outputs: int, rng: np.random.Generator) -> np.ndarray:
         if run == 0 or self.pretrained:
             return self.first_weights(outputs, rng)

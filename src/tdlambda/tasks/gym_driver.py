@@ -33,7 +33,7 @@ class GymDriver(Driver):
     def drive(self, stepper: Stepper, events: int) -> int:
         if self.is_new and not self.at["started"]:  # so that the loop is chosen knowing whether there are masks
             self.is_new, self.is_ahead = False, True
-            self.post_reset(self.first_seed() if self.at["step"] == 0 else None)
+            self.post_reset(first_seed(self.at["seed"], self.at["run"]) if self.at["step"] == 0 else None)
             return status.OK
         advance, self.is_new = functools.partial(stepper(), 1), False
         if self.is_ahead:
@@ -71,9 +71,6 @@ class GymDriver(Driver):
                 break
         self.is_ahead = outcome == status.HISTORY_FULL
         return int(outcome)
-
-    def first_seed(self) -> int:
-        return int(np.random.SeedSequence([self.at["seed"], self.at["run"]]).generate_state(1)[0] >> 1)
 
     def before_reset(self) -> None:
         del self.taken[:]
@@ -122,6 +119,11 @@ class GymDriver(Driver):
     def close(self) -> None:
         if self.env is not self.task.env:
             self.env.close()
+
+
+def first_seed(seed: int, run: int) -> int:
+    """For a run's first reset."""
+    return int(np.random.SeedSequence([seed, run]).generate_state(1)[0] >> 1)
 
 
 def _poster(space: Any, layout: observations.Layout | None, inbox: np.ndarray) -> Callable[[Any], None]:

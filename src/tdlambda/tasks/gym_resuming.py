@@ -16,7 +16,7 @@ import numpy as np
 
 from tdlambda.core.plain_data import Encoder
 from tdlambda.tasks import gym_notes
-from tdlambda.tasks.gym_driver import GymDriver
+from tdlambda.tasks.gym_driver import GymDriver, first_seed
 
 _RESET = math.inf  # its mark among the actions
 _LONGEST_REPLAY = 10_000  # steps of one episode
@@ -63,7 +63,7 @@ class ResumableDriver(GymDriver):
     def difference_from(self, stored: dict[str, np.ndarray]) -> str | None:
         if "gym" not in stored:
             return None
-        self.env.reset(seed=self.first_seed())  # so that it has all its attributes
+        self.env.reset(seed=first_seed(stored["seed"][0], stored["run"][0]))  # so that it has all its attributes
         path = self._observer.difference_from(_notes(stored))
         return path and f"its {path.removeprefix('env.')} is not the same".replace("wrappers is", "wrappers are")
 
@@ -85,7 +85,7 @@ class ResumableDriver(GymDriver):
 
     def _take_again(self, taken: np.ndarray) -> bool:
         """Whether the last episode is then under way."""
-        ended, seed = True, self.first_seed() if self._is_seeded else None
+        ended, seed = True, first_seed(self.at["seed"], self.at["run"]) if self._is_seeded else None
         for episode in np.split(taken, np.flatnonzero(taken == _RESET))[1:]:
             obs, ended, seed = self.env.reset(seed=seed)[0], False, None
             for action in episode[1:].reshape(-1, self.run.actions.shape[1]):

@@ -103,8 +103,8 @@ def _make(task: Task) -> gymnasium.Env[Any, Any]:
         return TaskEnv(task, _MODE)
     try:
         return task.replace(options=task.options | {"render_mode": _MODE}).make()
-    except TypeError as error:
-        raise ValueError(f"cannot record {task.name}: it does not take render_mode={_MODE!r} ({error})") from error
+    except TypeError:  # a function that takes no render_mode may set it itself
+        return task.make()
 
 
 def _frame(env: gymnasium.Env[Any, Any]) -> Any:
