@@ -14,6 +14,7 @@ from numba.core.compiler import Compiler
 from tdlambda.compiler.cache import Cache
 from tdlambda.compiler.libraries import Sealed
 from tdlambda.compiler.ops import OPTIONS, F
+from tdlambda.compiler.pinned import Pinned
 from tdlambda.compiler.structs import Static
 from tdlambda.compiler.user_code import explained
 
@@ -74,6 +75,8 @@ def _compile(loop: Any, example: tuple[Any, ...]) -> Any:
 def _shape_of(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim
+    if isinstance(value, Pinned):
+        return Pinned, _shape_of(value.value)
     if isinstance(value, tuple):
         return type(value), *map(_shape_of, value)
     return value if type(value) is Static else type(value)

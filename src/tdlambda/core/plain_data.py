@@ -2,7 +2,10 @@
 
 import base64
 import collections
+import contextlib
 import hashlib
+import marshal
+import math
 import random
 from typing import Any
 
@@ -18,7 +21,7 @@ class NotPlainError(Exception):
 
 
 class Encoder:
-    """For one value. An array of over `most_bytes` is given only as a digest, which cannot be decoded."""
+    """For one value. An array or a container of over `most_bytes` is only digested, and cannot be decoded."""
 
     def __init__(self, most_bytes: float) -> None:
         self._most_bytes, self._items = most_bytes, 0
@@ -37,6 +40,10 @@ class Encoder:
             return self._array(value)
         if kind not in (dict, collections.OrderedDict, collections.deque, *_SEQUENCES.values()):
             raise NotPlainError
+        if not self._items and self._most_bytes < math.inf:
+            with contextlib.suppress(ValueError):  # marshal takes only plain data, and is many times faster than this
+                if len(packed := marshal.dumps(value, 2)) > self._most_bytes:
+                    return {"digest": hashlib.sha256(packed).hexdigest()}
         self._items += len(value) + 1
         if self._items > _MOST_ITEMS or id(value) in self.mutables[:1]:
             raise NotPlainError

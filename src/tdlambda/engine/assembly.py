@@ -9,6 +9,7 @@ import numpy as np
 from tdlambda.compiler.kernels import specialise
 from tdlambda.compiler.lanes import WIDTH, allocate, floats
 from tdlambda.compiler.ops import nothing, op
+from tdlambda.compiler.pinned import pinned
 from tdlambda.compiler.structs import Static
 from tdlambda.core import checks
 from tdlambda.core.pieces import numeric_record
@@ -17,6 +18,7 @@ from tdlambda.engine.initial_value import origin_at
 from tdlambda.engine.settings import Settings, fitted_weights
 from tdlambda.engine.state import CLOCK, LearnerState
 from tdlambda.engine.step_sizes import adaptation
+from tdlambda.engine.trail import trail_for
 from tdlambda.engine.translating import translated
 from tdlambda.features.base import MAX_WEIGHTS
 from tdlambda.memory.declarations import (
@@ -93,8 +95,18 @@ class Engine:
         self.numbers |= {f"rule.{name}": self.declared[name] for name in named(self.declared, Number)}
         rule_state = self._new_rule_state(blocks, lanes, history)
         clock = np.array([(0, 0, True)], CLOCK)
-        self.state = LearnerState(rule_state, clock, requirement.data, adapts_data, features_data, signals_data, policy)
+        self.state = LearnerState(
+            rule_state, clock, requirement.data, adapts_data, features_data, signals_data, policy, trail_for(features)
+        )
         self._start(step_sizes, seed)
+
+    @property
+    def state(self) -> LearnerState:
+        return self.pinned.value
+
+    @state.setter
+    def state(self, state: LearnerState) -> None:
+        self.pinned = pinned(state)
 
     def number(self, field: str) -> np.ndarray:
         """A view, [block, lane]."""

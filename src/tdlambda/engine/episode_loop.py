@@ -74,8 +74,9 @@ def episode_loop(operations: Operations, dynamics: Dynamics, scorer: Scorer) -> 
     allows_score, report_survival = operations.guard.allows_score, operations.guard.report
     (squared_errors, follow, watch), move_masks_on = scorer, behaviour.move_masks_on
 
-    def play(s: LearnerState, world: Any, run: RunState, recorder: Recorder, events: int) -> tuple[int, int]:
+    def play(pinned: Any, events: int) -> tuple[int, int]:
         """Take up to `events` resets and steps. Returns the status, and the next action (-1 to reset)."""
+        s, world, run, recorder = pinned[0]
         at, outcome = run.position[0], status.OK
         while events > 0 and outcome == status.OK:
             if at.over:

@@ -32,7 +32,6 @@ class Rows(NamedTuple):
     next_encoded: np.ndarray
     values: np.ndarray
     deltas: np.ndarray  # of the last row
-    trail: Any
 
 
 @op
@@ -44,11 +43,11 @@ def _gather(by_lane: np.ndarray, inputs: Any, t: int, members: np.ndarray) -> No
 
 
 @op
-def _gaps(rows: Rows, n: int) -> int:
+def _gaps(trail: Any, rows: Rows, n: int) -> int:
     """A bit for each of the first n rows, set if it does not start where the one before arrived."""
     bits = 0
     for t in range(n):
-        follows = rows.trail.same(rows.next_obs[t - 1], rows.obs[t]) if t else rows.trail.is_at(rows.obs[0])
+        follows = trail.same(rows.next_obs[t - 1], rows.obs[t]) if t else trail.is_at(rows.obs[0])
         bits |= int(not follows) << t
     return bits
 
@@ -74,14 +73,15 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
             copy(rows.next_encoded[t], view(data, next_obs, 1).row)
         return len(rows.obs), status.OK
 
-    def update(s: LearnerState, by_lane: Any, order: Any, rows: Rows) -> tuple[int, int]:
+    def update(pinned: Any, by_lane: Any, order: Any, rows: Rows) -> tuple[int, int]:
         """Memory is what limits a Horde, so a block takes all the rows while it is in the cache, and blocks are
         taken to and fro. Returns the row that it stopped before, and the status."""
         assume_no_overlap()
+        s = pinned[0]
         clock, like = s.clock[0], view(s.features, rows.obs[0], 0)
         numbers = as_lanes(by_lane) if lanes else by_lane
         good, problem = prepare(s.features, by_lane, order, rows)
-        start, gaps = (clock.steps, clock.episodes, clock.first), _gaps(rows, good)
+        start, gaps = (clock.steps, clock.episodes, clock.first), _gaps(s.trail, rows, good)
         for turn in range(len(order)):
             b = len(order) - 1 - turn if start[0] & 1 else turn
             block = LearnerState(s.rule.part(b), s.clock, s.requirement, s.step_sizes)
@@ -102,7 +102,7 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
                 for lane, member in enumerate(order[b]):
                     rows.values[t, member], rows.deltas[member] = by_lane[VALUE, lane], by_lane[DELTA, lane]
         if good:
-            rows.trail.move_to(rows.next_obs[good - 1])
+            s.trail.move_to(rows.next_obs[good - 1])
         return good, problem
 
     return update

@@ -10,7 +10,6 @@ from tdlambda.compiler.hints import assume_no_overlap
 from tdlambda.compiler.intrinsics import as_matrix, window
 from tdlambda.compiler.ops import op
 from tdlambda.core import status
-from tdlambda.engine.state import LearnerState
 from tdlambda.engine.step import Operations
 from tdlambda.families.base import SCRATCH
 from tdlambda.families.masks import LOOK_UP
@@ -53,11 +52,10 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
     check_action, read_next_action = operations.behaviour.check_action, operations.behaviour.next_action
     take_masks = operations.behaviour.take_masks
 
-    def update(
-        s: LearnerState, trail: Any, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any
-    ) -> Any:
+    def update(pinned: Any, flat_obs: Any, flat_next: Any, table: Any, given: int, start: int, out: Any) -> Any:
         """Learn from the rows from `start` on. Returns the row that it stopped before, the status and the last δ."""
         assume_no_overlap()
+        s, trail = pinned[0], pinned[0].trail
         all_obs, all_next = as_matrix(flat_obs, len(table)), as_matrix(flat_next, len(table))
         done, outcome, delta, known = start, status.OK, 0.0, False
         for t in range(max(start, 0), len(table)):
@@ -116,8 +114,10 @@ def _check_choice(row: np.ndarray, given: int, next_action: int) -> int:
 def value_loop(encoding: Encoding, worth: Callable[..., float]) -> Callable[..., Any]:
     encode, view = encoding.encode, encoding.view
 
-    def values(store: Any, records: Any, data: Any, flat_obs: Any, out: Any) -> int:
+    def values(pinned: Any, flat_obs: Any, out: Any) -> int:
         """Fill a row of `out` for each observation. Returns the first row that fails."""
+        s = pinned[0]
+        store, records, data = s.rule.store, s.rule.records, s.features
         all_obs = as_matrix(flat_obs, len(out))
         for t in range(len(out)):
             obs, row = all_obs[t], out[t]
@@ -136,8 +136,10 @@ def value_loop(encoding: Encoding, worth: Callable[..., float]) -> Callable[...,
 def acting(encoding: Encoding, choose: Any) -> Callable[..., Any]:
     encode, view = encoding.encode, encoding.view
 
-    def act(store: Any, policy: Any, clock: Any, data: Any, out: Any, obs: Any, greedy: bool) -> float:
+    def act(pinned: Any, out: Any, obs: Any, greedy: bool) -> float:
         """Returns the first number of the action, or NaN."""
+        s = pinned[0]
+        store, policy, clock, data = s.rule.store, s.policy, s.clock, s.features
         if not encode(data, obs, SPARE_SLOT):
             return np.nan
         drawn, outputs = policy.rng.state[0], policy.table[SCRATCH]

@@ -24,6 +24,7 @@ class LearnerState(NamedTuple):
     features: Any = None
     signals: Any = None  # of γ, λ and interest
     policy: Any = None
+    trail: Any = None
 
 
 def masked(state: LearnerState, masks: Any) -> LearnerState:

@@ -10,10 +10,11 @@ import numpy as np
 
 from tdlambda.algorithms import Algorithm
 from tdlambda.compiler.kernels import specialise
+from tdlambda.compiler.pinned import Pinned, pinned
 from tdlambda.core import checks, status
 from tdlambda.engine import row_loop
 from tdlambda.engine.settings import Settings, check_algorithm
-from tdlambda.engine.state import LearnerState, masked
+from tdlambda.engine.state import masked
 from tdlambda.families.masks import LOOK_UP, Masks, new_masks
 from tdlambda.learners.learner import exclusive
 from tdlambda.learners.masking import RecentMasks
@@ -71,6 +72,7 @@ class Agent(OnlineLearner):
         self._values_each = len(actions.numbers) if algorithm.family.values_each_action else 1
         self._takes_next_action = algorithm.family.takes_next_action
         self._recent_masks: RecentMasks | None = None  # until it is first given one
+        self._masked: Pinned | None = None
         self._planned: np.ndarray | None = None  # the steps and episodes for which `train` chose its schedule
 
     @property
@@ -94,16 +96,15 @@ class Agent(OnlineLearner):
 
         `mask` has a 1 for each action that may be chosen.
         """
-        state, row = self._engine.state, self._as_row(obs)
+        row = self._as_row(obs)
         with self._lock:
             if self._buffer is None:
                 self._buffer = obs, row.tobytes()
             if mask is None:
-                act, policy = self._act, state.policy
+                first = self._act(self._engine.pinned, self._action, row, greedy)
             else:
                 self._masks.rows[LOOK_UP] = self._masking().note_acting(row, mask)
-                act, policy = self._act_under_masks
-            first = act(state.rule.store, policy, state.clock, state.features, self._action, row, greedy)
+                first = self._act_under_masks(self._masked_state, self._action, row, greedy)
             if math.isnan(first):
                 self._refuse(status.DIVERGED, {"obs": row}, {})
             if self._first_action is not None:
@@ -226,14 +227,16 @@ class Agent(OnlineLearner):
             choices["next_action"] = self._actions.coded("next_action", next_action)
         return choices | dict(zip(("mask", "next_mask"), masks or (), strict=False))
 
-    def _acting(self, policy: Any) -> Callable[..., float]:
-        state, operations, row = self._engine.state, self._engine.operations, np.zeros(1, self.features.obs_dtype)
-        example = state.rule.store, policy, state.clock, state.features, self._action, row, False
+    def _acting(self, state: Pinned) -> Callable[..., float]:
+        operations, example = (
+            self._engine.operations,
+            (state, self._action, np.zeros(1, self.features.obs_dtype), False),
+        )
         return specialise(row_loop.acting, (operations.encoding, operations.behaviour.choose), *example)
 
     @functools.cached_property
     def _act(self) -> Callable[..., float]:
-        return self._acting(self._engine.state.policy)
+        return self._acting(self._engine.pinned)
 
     # With masks, the same learner goes through loops of their own.
 
@@ -253,18 +256,24 @@ class Agent(OnlineLearner):
     def _masks(self) -> Masks:
         return new_masks(self._settings.outputs)
 
+    @property
+    def _masked_state(self) -> Pinned:
+        state = self._engine.state
+        if self._masked is None or self._masked.value.rule is not state.rule:  # which is replaced as a history grows
+            self._masked = pinned(masked(state, self._masks))
+        return self._masked
+
     @functools.cached_property
-    def _act_under_masks(self) -> tuple[Callable[..., float], Any]:
-        policy = masked(self._engine.state, self._masks).policy
-        return self._acting(policy), policy
+    def _act_under_masks(self) -> Callable[..., float]:
+        return self._acting(self._masked_state)
 
     @functools.cached_property
     def _update_under_masks(self) -> Callable[..., tuple[int, int, float]]:
-        return self._updating(masked(self._engine.state, self._masks))
+        return self._updating(self._masked_state)
 
-    def _loop_for(self, given: int) -> tuple[Callable[..., tuple[int, int, float]], LearnerState]:
+    def _loop_for(self, given: int) -> tuple[Callable[..., tuple[int, int, float]], Pinned]:
         if given & row_loop.HAS_MASKS:
-            return self._update_under_masks, masked(self._engine.state, self._masks)
+            return self._update_under_masks, self._masked_state
         return super()._loop_for(given)
 
     @functools.cached_property

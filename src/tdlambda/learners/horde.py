@@ -176,8 +176,8 @@ class Horde(Learner):
     def _learn(self, obs: Any, next_obs: Any, ends: Any, inputs: Any, out: Any, first_row: int | None) -> np.ndarray:
         """Returns each δ of the last row."""
         encoded, next_encoded = self._room_for(obs.shape[1], next_obs.shape[1])
-        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, out, np.empty(self.n), self._trail)
-        done, outcome = self._update(self._engine.state, self._by_lane, self._order, rows)
+        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, out, np.empty(self.n))
+        done, outcome = self._update(self._engine.pinned, self._by_lane, self._order, rows)
         if outcome:
             self._refuse_row(outcome, rows, done, "" if first_row is None else f"row {first_row + done}: ")
         return rows.deltas
@@ -201,8 +201,8 @@ class Horde(Learner):
     def _update(self) -> Callable[..., tuple[int, int]]:
         state, pieces = self._engine.state, (self._engine.operations, self._lanes)
         obs, encoded = np.zeros((1, 1), self.features.obs_dtype), state.features.rows
-        example = Rows(obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, _ONE, _ONE[0], self._trail)
-        return specialise(horde_loop.horde_loop, pieces, state, self._by_lane, self._order, example)
+        example = Rows(obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, _ONE, _ONE[0])
+        return specialise(horde_loop.horde_loop, pieces, self._engine.pinned, self._by_lane, self._order, example)
 
     @functools.cached_property
     def _values(self) -> Callable[..., bool]:

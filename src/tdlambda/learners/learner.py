@@ -15,7 +15,6 @@ from tdlambda.core.errors import DivergenceError
 from tdlambda.engine.assembly import Engine
 from tdlambda.engine.settings import Settings
 from tdlambda.engine.snapshot import restore, snapshot
-from tdlambda.engine.trail import trail_for
 from tdlambda.features.base import Features
 from tdlambda.memory.declarations import Number, Trace, Weights, named
 from tdlambda.memory.stored import Arrays, inside, under
@@ -40,7 +39,6 @@ class Learner:
         self._engine, self._lock = engine, threading.RLock()
         self._bookmark: dict[str, np.ndarray] = {}  # where `train` left off, in the middle of an episode
         self._live_bookmark: Callable[[], dict[str, np.ndarray]] | None = None  # gives it while `train` is under way
-        self._trail = trail_for(engine.settings.features)
 
     @property
     def _settings(self) -> Settings:
@@ -141,11 +139,11 @@ class Learner:
 
     def _snapshot(self) -> dict[str, np.ndarray]:
         bookmark = self._live_bookmark() if self._live_bookmark else self._bookmark
-        return snapshot(self._engine) | {"trail": self._trail.mark} | inside("run", bookmark)
+        return snapshot(self._engine) | {"trail": self._engine.state.trail.mark} | inside("run", bookmark)
 
     def _restore(self, saved: Arrays) -> None:
         restore(self._engine, saved)
-        self._trail.mark[...] = saved.get("trail", 0)
+        self._engine.state.trail.mark[...] = saved.get("trail", 0)
         self._bookmark = {name: array.copy() for name, array in under("run", saved).items()}
 
     def _refuse(self, outcome: int, observations: dict[str, Any], values: dict[str, Any], where: str = "") -> NoReturn:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tdlambda.compiler.kernels import specialise
+from tdlambda.compiler.pinned import Pinned
 from tdlambda.core import checks, status
 from tdlambda.core.pacing import Pace
 from tdlambda.engine import row_loop
@@ -16,7 +17,6 @@ from tdlambda.engine.assembly import Engine
 from tdlambda.engine.row_loop import ACTION, COLUMNS
 from tdlambda.engine.settings import Settings, matched
 from tdlambda.engine.signals import tabulated
-from tdlambda.engine.state import LearnerState
 from tdlambda.learners.learner import Learner, exclusive
 from tdlambda.learners.rows import Observations, column, numbers
 from tdlambda.memory.stored import fill_from
@@ -101,9 +101,9 @@ class OnlineLearner(Learner):
             return batch
         return [self._layout.flat(obs) for obs in batch]
 
-    def _updating(self, state: LearnerState) -> Callable[..., tuple[int, int, float]]:
+    def _updating(self, state: Pinned) -> Callable[..., tuple[int, int, float]]:
         flat, pieces = np.zeros(1, self.features.obs_dtype), (self._engine.operations, self._settings.action_width)
-        return specialise(row_loop.update_loop, pieces, state, self._trail, flat, flat, self._table, 0, 0, self._value)
+        return specialise(row_loop.update_loop, pieces, state, flat, flat, self._table, 0, 0, self._value)
 
     @exclusive
     def to_torch(self, critic: bool = False) -> Any:
@@ -117,11 +117,11 @@ class OnlineLearner(Learner):
 
     @functools.cached_property
     def _update(self) -> Callable[..., tuple[int, int, float]]:
-        return self._updating(self._engine.state)
+        return self._updating(self._engine.pinned)
 
-    def _loop_for(self, given: int) -> tuple[Callable[..., tuple[int, int, float]], LearnerState]:
+    def _loop_for(self, given: int) -> tuple[Callable[..., tuple[int, int, float]], Pinned]:
         """The loop for a table with these columns, and the state that it takes."""
-        return self._update, self._engine.state
+        return self._update, self._engine.pinned
 
     def _learn_row(self, obs: Any, next_obs: Any, terminated: Any, given: int, table: np.ndarray) -> float:
         """Learn from the transition in `table`, and return δ."""
@@ -131,8 +131,8 @@ class OnlineLearner(Learner):
             self._check_buffer(obs, row)
         if self._bookmark:  # the user's transitions do not continue the episode that `train` stopped in
             self.end_episode()
-        loop, state = self._loop_for(given) if given else (self._update, self._engine.state)
-        _, outcome, delta = loop(state, self._trail, row, next_row, table, given, 0, self._value)
+        loop, state = self._loop_for(given) if given else (self._update, self._engine.pinned)
+        _, outcome, delta = loop(state, row, next_row, table, given, 0, self._value)
         if outcome:
             delta = self._learn_table(row[None], next_row[None], table, given, self._value, None, (0, outcome, delta))
         return delta
@@ -151,7 +151,7 @@ class OnlineLearner(Learner):
     ) -> float:
         def run(start: int) -> tuple[int, int, float]:
             loop, state = self._loop_for(given)
-            return loop(state, self._trail, obs.reshape(-1), next_obs.reshape(-1), table, given, start, out)
+            return loop(state, obs.reshape(-1), next_obs.reshape(-1), table, given, start, out)
 
         done, outcome, delta = result or run(0)
         while outcome == status.HISTORY_FULL:
@@ -233,14 +233,13 @@ class OnlineLearner(Learner):
 
     @functools.cached_property
     def _evaluate(self) -> Callable[..., int]:
-        state, operations, flat = self._engine.state, self._engine.operations, np.zeros(1, self.features.obs_dtype)
-        example = state.rule.store, state.rule.records, state.features, flat, self._table
+        operations = self._engine.operations
+        example = self._engine.pinned, np.zeros(1, self.features.obs_dtype), self._table
         return specialise(row_loop.value_loop, (operations.encoding, operations.worth), *example)
 
     def _values(self, flat: np.ndarray, out: np.ndarray) -> np.ndarray:
         """The caller holds the lock."""
-        state = self._engine.state
-        done = self._evaluate(state.rule.store, state.rule.records, state.features, flat, out)
+        done = self._evaluate(self._engine.pinned, flat, out)
         if done < len(out):
             where = f"row {done}: " if len(out) > 1 else ""
             self._refuse(status.DIVERGED, {"obs": flat.reshape(len(out), -1)[done]}, {}, where)

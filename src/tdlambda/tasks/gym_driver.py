@@ -45,6 +45,8 @@ class GymDriver(Driver):
         member, continuous = self.action_space.member, bool(self.action_space.bounds)
         first = self.action_space.start if isinstance(self.action_space, NumberedActions) else None
         key, masked, always = self.mask_key, self.masked, self.masked or callable(self.mask_key)
+        quick_key = key if masked and first is not None else None  # for a mask that the loop alone checks
+        put_mask, mask_shape = functools.partial(self.mask.__setitem__, ...), self.mask.shape
         action, outcome = int(self.run.actions[self.at["slot"], 0]) if self.at["started"] else -1, status.OK
         for _ in range(events):
             if not self.at["started"] if continuous else action < 0:
@@ -63,7 +65,10 @@ class GymDriver(Driver):
                 except (struct.error, LookupError, TypeError, ValueError):
                     self._post_awkward(obs, reward, terminated, truncated)
                 if always or (info and key in info):
-                    self.post_mask(info, terminated or truncated)
+                    if type(mask := info.get(quick_key)) is np.ndarray and mask.shape == mask_shape:
+                        put_mask(mask)
+                    else:
+                        self.post_mask(info, terminated or truncated)
             if self.masked is not masked:
                 return status.OK
             outcome, action = advance()
@@ -86,18 +91,11 @@ class GymDriver(Driver):
             self.post_mask(info, False)
 
     def post_mask(self, info: Any, ended: bool) -> None:
-        """The loop checks its values, after the first."""
         mask = self.mask_key(self.env) if callable(self.mask_key) else info.get(self.mask_key)
         if mask is None:
             self.mask[:] = 1
-        elif self.masked and type(mask) is np.ndarray and mask.shape == self.mask.shape and self._takes_flags:
-            self.mask[:] = mask
         else:
             self.mask[:], self.masked = self.action_space.allowed("the action mask", mask, unread=ended), True
-
-    @functools.cached_property
-    def _takes_flags(self) -> bool:
-        return isinstance(self.action_space, NumberedActions)
 
     def _post_awkward(self, obs: Any, *outcome: Any) -> None:
         """For a reward or a flag inside an array, and to say what does not fit."""

@@ -29,18 +29,22 @@ class Observer:
         self.is_whole = False
 
     def state(self) -> Notes:
-        self._note_changes()
-        return gym_state.in_full(self._env, self._changed)
+        values, is_whole = gym_state.read(self._env)
+        self._changed |= {path for path in values | self._first if values.get(path, ...) != self._first.get(path, ...)}
+        state = {path: values[path] for path in self._changed & values.keys()}
+        if large := {path for path, data in state.items() if _is_digest(data)}:
+            state = {path: data for path, data in state.items() if path not in large} | gym_state.in_full(
+                self._env, large
+            )
+        self.is_whole = is_whole and large <= state.keys()
+        return state
 
-    def state_at_first(self) -> Notes:
-        return {path: data for path, data in self._first.items() if not _is_digest(data)}
-
-    def notes(self, state: Notes, obs: np.ndarray) -> Notes:
-        """For a `state` that was taken earlier or just now. `obs` is the latest observation."""
-        now, first = self.state(), self.state_at_first()
+    def notes(self, state: Notes, now: Notes, obs: np.ndarray) -> Notes:
+        """For the `state` to go on from, which may be that of `now`. `obs` is the latest observation."""
+        first = {path: self._first[path] for path in self._changed & self._first.keys()}
         settings = {path: data for path, data in self._first.items() if path not in self._changed}
         return {
-            "state": {path: first[path] for path in self._changed & first.keys()} | state,
+            "state": {path: data for path, data in first.items() if not _is_digest(data)} | state,
             "settings": self._digests(settings),
             "statistics": _statistics(self._env, now, obs),
         }
@@ -53,10 +57,6 @@ class Observer:
     def take_up(self, notes: Notes) -> None:
         gym_state.write(self._env, notes["state"])
         self._first, self._changed = gym_state.read(self._env).values, set(notes["state"])
-
-    def _note_changes(self) -> None:
-        values, self.is_whole = gym_state.read(self._env)
-        self._changed |= {path for path in values | self._first if values.get(path, ...) != self._first.get(path, ...)}
 
     def _digests(self, values: Notes) -> dict[str, str]:
         settings = {"wrappers": list(gym_state.named_layers(self._env))} | _arguments(self._env) | values

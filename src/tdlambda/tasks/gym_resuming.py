@@ -26,20 +26,25 @@ _RAREST_SHARE = 300  # reading the state takes at most one part in so many of th
 class ResumableDriver(GymDriver):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        began = time.perf_counter()
         self._observer = gym_notes.Observer(self.env)
         self._state: gym_notes.Notes | None = {}  # before the first of `taken`; None if that is not a reset
-        self._is_seeded, self._due = True, 0.0  # whether that reset is the run's first, and when to move it on
+        self._is_seeded, self._due = (
+            True,
+            _next_due(began),
+        )  # whether that reset is the run's first, and when to move it on
 
     def before_reset(self) -> None:
         if (began := time.perf_counter()) > self._due or self._state is None:
-            self._is_seeded = self.at["step"] == 0
+            self._is_seeded = bool(self.at["step"] == 0)
             self._state = {} if self._is_seeded else self._observer.state()
-            self._due = began + max(0.05, _RAREST_SHARE * (time.perf_counter() - began))
+            self._due = _next_due(began)
             del self.taken[:]
         self.taken.append(_RESET)
 
     def notes(self) -> dict[str, np.ndarray]:
-        state, taken, resumes = self._observer.state(), np.zeros(0), "between episodes"
+        state = now = self._observer.state()
+        taken, resumes = np.zeros(0), "between episodes"
         if self.at["started"]:
             spec, can_replay = self.env.unwrapped.spec, self._state is not None
             readable = self._observer.is_whole and not self.is_ahead
@@ -51,7 +56,7 @@ class ResumableDriver(GymDriver):
                 state, taken, resumes = self._state or {}, self._taken_so_far(), "by replay"
             else:
                 resumes = "it is not registered, and holds something that cannot be copied"
-        notes = self._observer.notes(state, self.run.obs[self.at["slot"]])
+        notes = self._observer.notes(state, now, self.run.obs[self.at["slot"]])
         notes |= {"resumes": resumes, "seeded": bool(self._is_seeded and len(taken)), "masked": self.masked}
         return {"gym_actions": taken, "gym": np.frombuffer(json.dumps(notes).encode(), np.uint8)}
 
@@ -96,6 +101,11 @@ class ResumableDriver(GymDriver):
                 ended = terminated or truncated
             self.post(obs)
         return not ended
+
+
+def _next_due(began: float) -> float:
+    """When to read the state again, after a reading that began then."""
+    return began + max(0.05, _RAREST_SHARE * (time.perf_counter() - began))
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ import numpy as np
 from tdlambda.core.origins import is_own
 from tdlambda.core.plain_data import GENERATORS, Encoder, NotPlainError, decode
 
-_SMALL_BYTES = 65_536
+_SMALL_BYTES = 16_384
 _DEPTH = 4
 _IGNORED = {"spec", "_cached_spec", "_saved_kwargs", "metadata", "_metadata", "render_mode", "_np_random_seed"}
 _CHECKERS = (gymnasium.wrappers.PassiveEnvChecker, gymnasium.wrappers.OrderEnforcing)
@@ -28,7 +28,7 @@ _GLOBAL_GENERATORS = {"numpy.random": np.random.get_state.__self__, "random": ra
 
 
 class Reading(NamedTuple):
-    values: dict[str, Any]  # as JSON data, with large arrays as digests
+    values: dict[str, Any]  # as JSON data, with large values as digests
     is_whole: bool  # the environment holds nothing else, so these values alone give its state
 
 

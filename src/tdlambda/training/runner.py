@@ -10,6 +10,7 @@ import numpy as np
 
 from tdlambda.compiler.kernels import specialise
 from tdlambda.compiler.lanes import allocate, floats
+from tdlambda.compiler.pinned import pinned
 from tdlambda.core import status
 from tdlambda.core.errors import DivergenceError
 from tdlambda.core.pacing import Pace
@@ -135,17 +136,13 @@ class Runner:
             clipping.conclude()
 
     def _stepper(self) -> Callable[[int], Any]:
-        engine, with_masks = self.learner._engine, self.driver.masked
-        inputs = (
-            masked(engine.state, self._masks) if with_masks else engine.state,
-            self._world,
-            self.state,
-            self.recorder,
-        )
-        if with_masks not in self._loops:
+        engine = self.learner._engine
+        state = masked(engine.state, self._masks) if self.driver.masked else engine.state
+        inputs = pinned((state, self._world, self.state, self.recorder))
+        if self.driver.masked not in self._loops:
             pieces = engine.operations, self._dynamics, self._scorer()
-            self._loops[with_masks] = specialise(episode_loop.episode_loop, pieces, *inputs, 0)
-        return functools.partial(self._loops[with_masks], *inputs)
+            self._loops[self.driver.masked] = specialise(episode_loop.episode_loop, pieces, inputs, 0)
+        return functools.partial(self._loops[self.driver.masked], inputs)
 
     def _scorer(self) -> scoring.Scorer:
         operations = self.learner._engine.operations
