@@ -158,7 +158,7 @@ class CreditingAlgorithm(TraceAlgorithm):
         super().__post_init__()
         _ = self.chosen_optimizer  # so that a wrong one is refused at once
 
-    @property
+    @functools.cached_property
     def chosen_optimizer(self) -> Optimizer:
         given = self.optimizer
         if given is None or isinstance(given, str):

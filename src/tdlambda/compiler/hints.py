@@ -39,6 +39,16 @@ def _in_unit_range(source: Any, i: Any) -> Callable[[Any, int], bool]:
     return lambda source, i: True
 
 
+def entry_in_line(x: Any, j: int) -> Any:
+    """`x.entry(j)`, pasted in by Numba. Left to LLVM to inline, it costs a sparse step about 5% in one loop."""
+    return x.entry(j)
+
+
+@overload(entry_in_line, inline="always", strict=False)
+def _entry_in_line(x: Any, j: Any) -> Any:
+    return x.instance_class.entry
+
+
 def rarely(condition: bool) -> bool:
     """`condition`, marked as seldom true, so that LLVM branches on it and does not wait for both sides."""
     return condition

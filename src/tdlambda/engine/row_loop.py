@@ -77,11 +77,13 @@ def update_loop(operations: Operations, action_width: int) -> Callable[..., Any]
             if given & HAS_LAM:
                 lams = window(row, ACTION + action_width, unmasked - ACTION - action_width)
                 lam_next = lam_given(s.policy, lams, next_obs, next_action)
-            first = s.clock[0].first
-            after_gap = not (first or known or (trail.same(all_next[t - 1], obs) if t > start else trail.is_at(obs)))
             keep(s.features)
-            if first or after_gap:
-                absorb(s.features, obs, slot)
+            after_gap = False
+            if not known:
+                first = s.clock[0].first
+                after_gap = not (first or (trail.same(all_next[t - 1], obs) if t > start else trail.is_at(obs)))
+                if first or after_gap:
+                    absorb(s.features, obs, slot)
             if not terminated:
                 absorb(s.features, next_obs, next_slot)
             transition = Transition(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tdlambda.algorithms.rewards import RewardFunctions
+from tdlambda.compiler.hints import rarely
 from tdlambda.compiler.lanes import within
 from tdlambda.compiler.ops import op
 from tdlambda.core import status
@@ -84,7 +85,7 @@ def learning(
             return a.status or status.DIVERGED, a.value, delta
 
         value, n.largest_reward = worth(n, a.value), largest
-        if t.after_gap:  # as if the last transition had been truncated
+        if rarely(t.after_gap):  # as if the last transition had been truncated
             forget(s.rule)
             clock.episodes, clock.first = clock.episodes + 1, True
         adapt_step_sizes(s.step_sizes, n, clock, t)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tdlambda.compiler.hints import entry_in_line
 from tdlambda.compiler.intrinsics import local_zeros
 from tdlambda.compiler.lanes import allocate, floats, indicator, within
 from tdlambda.compiler.ops import op
@@ -42,7 +43,7 @@ class LazyStore(NamedTuple):
         n, page = self.n_vectors, _WITH + self.n_vectors
         sums = local_zeros(self.ledger, self.n_vectors)
         for i in range(len(x.row)):
-            feature, value = x.entry(i)
+            feature, value = entry_in_line(x, i)
             first = feature * n
             sums[0] += self.cells[np.uintp(first + j)] * value
             for k in range(self.n_weights, n):

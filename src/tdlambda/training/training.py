@@ -8,8 +8,6 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from tdlambda.algorithms import Algorithm
 from tdlambda.core import checks
 from tdlambda.core.errors import DivergenceError
@@ -186,7 +184,7 @@ class _Training:
 
 def _stretches(runs: int, most: int) -> list[range]:
     """Of the runs after the first."""
-    edges = np.unique(np.linspace(1, runs, most + 1).astype(int)).tolist()
+    edges = sorted({1 + (runs - 1) * k // most for k in range(most + 1)})
     return [range(*ends) for ends in itertools.pairwise(edges)]
 
 
