@@ -126,6 +126,17 @@ def test_carrying_on_from_the_folders_checkpoint_keeps_its_goal_after_a_kill(tmp
     assert td.train(**more).learner.steps == 19_000
 
 
+def test_a_learner_moved_to_another_task_reaches_the_same_total_after_a_kill(tmp_path, monkeypatch):
+    agent = td.train(SARSA, gymnasium.make("FrozenLake-v1", is_slippery=False), steps=5).learner
+    with pytest.warns(RuntimeWarning, match="differs"):
+        expected = td.train(agent, "FrozenLake-v1", steps=2000)
+        with monkeypatch.context() as patch, pytest.raises(Crash):
+            crash_at_save(patch, 2)
+            td.train(agent, "FrozenLake-v1", steps=2000, out=tmp_path)
+    assert 10 < td.load(tmp_path / "checkpoint.npz").steps < 2000
+    assert_same(td.train(agent, "FrozenLake-v1", steps=2000, out=tmp_path), expected)
+
+
 def test_a_larger_total_goes_further_and_other_settings_are_refused(tmp_path):
     td.train(SARSA, "mountain-car", steps=700, interval=100, out=tmp_path)
     assert_same(

@@ -14,7 +14,7 @@ from references import releases
 import tdlambda as td
 
 STORED = Path(__file__).parent / "stored"
-GROUPS = 4
+GROUPS = 2
 # The key of a user's own code is a digest of its bytecode, which each version of Python writes differently.
 PINNED_BYTECODE = sys.version_info[:2] == (3, 11)
 

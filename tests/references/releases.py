@@ -1,7 +1,8 @@
 """What a release must go on giving: its stored files when they carry on, and its seeded runs.
 
-This uses documented names only, so that it runs under any release. To pin one, install it and run
-`python tests/references/releases.py pin tests/stored/N`. The tests run `replay` in a fresh process.
+This uses documented names only, so that it runs under later releases. To pin one, install it and run
+`python tests/references/releases.py store tests/stored/N`, delete what an earlier folder covers, and run the same with
+`pin`. The tests run `replay` in a fresh process.
 """
 
 import functools
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pandas as pd
 
@@ -116,6 +118,32 @@ RUNS = {
 }
 
 
+def later_runs():
+    """Like RUNS, with what format 3 added. Each task is made anew."""
+    scaled = gymnasium.wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
+    falling = td.TrueOnlineSarsa(alpha=td.Schedule(0.3, 0.1, steps=200, delay=20))
+    return {
+        "masked": (td.TrueOnlineSarsa(), "Taxi-v4", {}),
+        "wrapped": (td.TrueOnlineSarsa(), scaled, {"features": td.Tiles([(-3, 3)] * 4, tilings=16, tiles=4)}),
+        "levels": (
+            falling,
+            td.GymTask("MountainCarContinuous-v0", action_levels=3),
+            {"temperature": 1, "initial_value": 2},
+        ),
+    }
+
+
+def in_folder(path, steps):
+    return trained(
+        td.train(td.TrueOnlineSarsa(), "mountain-car", steps=steps, evaluate_every=100, evaluation_episodes=1, out=path)
+    )
+
+
+def folder_carried_on(path):
+    with tempfile.TemporaryDirectory() as scratch:
+        return in_folder(shutil.copytree(path, Path(scratch, "run")), 330)
+
+
 def sweeps():
     """The arguments of each stored sweep."""
     corridor = td.CustomTask(own_reset, own_step, bounds=[(0, 1)], n_actions=2, params={"stride": 0.2})
@@ -138,8 +166,9 @@ def store(folder):
     for name, learner in learners():
         fed(learner, slice(SAVED_AT))
         learner.save(folder / f"{name}.npz")
-    for name, (algorithm, task, settings) in RUNS.items():
+    for name, (algorithm, task, settings) in (RUNS | later_runs()).items():
         td.train(algorithm, task, steps=130, seed=3, **settings).learner.save(folder / f"train-{name}.npz")
+    in_folder(folder / "run", 130)
     forecaster = td.Forecaster("y", horizons=(2, "6h"))
     forecaster.update_many(log(slice(300)))
     forecaster.save(folder / "calendar.state")
@@ -150,7 +179,9 @@ def store(folder):
 
 def carried_on(path):
     if path.stem.startswith("train-") or path.stem in ("agent", "network"):
-        task = {"agent": "mountain-car", "network": "CartPole-v1"}.get(path.stem) or RUNS[path.stem[6:]][1]
+        task = {"agent": "mountain-car", "network": "CartPole-v1"}.get(path.stem) or (RUNS | later_runs())[
+            path.stem[6:]
+        ][1]
         return trained(td.train(path, task, steps=200))
     own = {"algorithm": OwnRule(alpha=0.05)} if path.stem == "own-rule" else {}
     return fed(td.load(path, **own), slice(SAVED_AT, None))
@@ -183,7 +214,9 @@ def cases(folder):
         for name, arguments in sweeps()
         if (folder / name).exists()
     }
-    return found | {f"seeded-{name}": functools.partial(seeded, *run) for name, run in RUNS.items()}
+    found |= {path.name: functools.partial(folder_carried_on, path) for path in folder.glob("run")}
+    pinned = (name for name in RUNS if (folder / f"train-{name}.npz").exists())
+    return found | {f"seeded-{name}": functools.partial(seeded, *RUNS[name]) for name in pinned}
 
 
 def replay(folder, out, names=()):
@@ -194,8 +227,9 @@ def replay(folder, out, names=()):
 
 if __name__ == "__main__":
     command, folder = sys.argv[1], Path(sys.argv[2])
-    if command == "pin":
+    if command == "store":
         store(folder)
+    elif command == "pin":
         replay(folder, folder / "carried-on.expected")
     else:
         replay(folder, sys.argv[3], sys.argv[4:])

@@ -19,7 +19,7 @@ from tdlambda.training.experiment import Experiment
 from tdlambda.training.progress import BEST, Progress, run_of
 from tdlambda.training.records import EVALUATION, Records
 from tdlambda.training.result import Result
-from tdlambda.training.runner import Runner, Watcher, stopped_at
+from tdlambda.training.runner import Runner, Watcher, counted_from, stopped_at
 
 
 @dataclasses.dataclass
@@ -37,7 +37,7 @@ class Course:
     evaluation_task: Task | None = None
     keep_learners: bool = False
     folder: Path | None = None
-    origin: Counts | None = None  # from which the budget counts; by default, where the learner stands
+    origin: Counts | None = None  # from which the budget counts; by default, where it began for the first learner
 
     @property
     def takes_runs_singly(self) -> bool:
@@ -97,7 +97,7 @@ class Stretch:
         if self._progress and (stored := self._progress.load(course.first, self._records)):
             run = run_of(stored, runs[0])
             self._recall_finished(self._progress, range(runs[0], run))
-            yield self._renewed(stored, course.origin or Counts()), task, range(run, run + 1), True
+            yield self._renewed(stored, course.origin or counted_from(stored)), task, range(run, run + 1), True
             runs = range(run + 1, runs.stop)
         elif runs[0] == 0:
             yield self._renewed(course.first, course.origin or stopped_at(course.first)), task, runs, False
@@ -120,6 +120,7 @@ class Stretch:
     def _position(self, runner: Runner, is_stored: bool) -> None:
         """Put the run where its learner stopped, if that can be done, and say so if not."""
         learner, name = runner.learner, runner.task.name
+        origin = self._course.origin or counted_from(learner)
         if not learner._bookmark:
             learner.end_episode()
         elif difference := runner.task_difference():
@@ -132,8 +133,8 @@ class Stretch:
             _say(f"the task {name} differs from the one that the learner stopped on: {difference}")
         elif obstacle := runner.resume():
             _say(f"the episode that was under way on {name} cannot go on, since {obstacle}")
-        if self._course.origin is not None:
-            runner.count_from(self._course.origin if runner.counts >= self._course.origin else Counts())
+        if is_stored:
+            runner.count_from(origin)
         self._watch(runner.runs_done())
 
     def _finish(self, runner: Runner, is_last: bool) -> None:

@@ -22,7 +22,7 @@ from tdlambda.training.course import Course
 from tdlambda.training.progress import BEST, CHECKPOINT, HIDDEN, Progress
 from tdlambda.training.records import TABLES
 from tdlambda.training.result import Result
-from tdlambda.training.runner import stopped_at, stopped_on
+from tdlambda.training.runner import counted_from, stopped_at, stopped_on
 
 FORMAT = 1
 _MANIFEST = "run.json"
@@ -88,9 +88,10 @@ class RunFolder:
                 f"folder, or carry on from its checkpoint with --resume {self.path / CHECKPOINT}"
             )
         course.budget = dataclasses.replace(course.budget, interval=stored["interval"])
-        course.origin = stopped_at(course.first) if stopped_on(course.first, course.task) else Counts()
+        course.origin = Counts() if course.experiment else None
         if runs == 1 and (self.path / CHECKPOINT).exists():
-            done, goal = stopped_at(load_like(self.path / CHECKPOINT, course.first)), course.budget.goal(course.origin)
+            latest = load_like(self.path / CHECKPOINT, course.first)
+            done, goal = stopped_at(latest), course.budget.goal(course.origin or counted_from(latest))
             if done.steps > goal.steps or done.episodes > goal.episodes:
                 raise ValueError(
                     f"{self.path} holds an earlier run that is longer, with {done.steps:,} steps and "
@@ -169,7 +170,8 @@ class RunFolder:
 
         if len(result.episodes) + len(result.curve):
             plots.save(result.plot(plots.new_figure()[1]).figure, self.path / "learning.png")
-        if with_values and pictures.can_draw(result.task):
+        has_masks = "mask" in result.learner._bookmark  # whose actions' values mean nothing, and would show as the best
+        if with_values and pictures.can_draw(result.task) and not has_masks:
             figure = pictures.values_figure(result.learner, result.task, Figure(layout="constrained"))
             plots.save(figure, self.path / "values.png")
 

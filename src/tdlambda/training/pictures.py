@@ -14,6 +14,7 @@ from tdlambda.tasks import Task
 _MOST_POINTS = 300
 _RESOLUTION = 120
 _MOST_STATES = 5000
+_MOST_ACTIONS = 100
 
 
 def learning_curve(result: Any, ax: Any, measure: str | None) -> Any:
@@ -64,6 +65,7 @@ def can_draw(task: Task) -> bool:
     return (
         task.spaces.width <= 2
         and len(task.spaces.states or ()) <= _MOST_STATES
+        and len(task.spaces.actions or ()) <= _MOST_ACTIONS
         and np.isfinite(task.spaces.bounds).all()
     )
 

@@ -50,6 +50,11 @@ def stopped_at(learner: OnlineLearner) -> Counts:
     return Counts(*(int(learner._bookmark[name][0]) for name in ("step", "episode"))) if learner._bookmark else Counts()
 
 
+def counted_from(learner: OnlineLearner) -> Counts:
+    """Where the budget of the call that last trained it began."""
+    return Counts(*learner._bookmark.get("origin", np.zeros(2, int)).tolist())
+
+
 class Runner:
     """Runs `learner` on `task`, once for each number in `runs`, each time from the learner's present state.
 
@@ -197,7 +202,7 @@ class Runner:
         """What the learner needs to carry on from here."""
         lasting = self._lasting() | self._later_additions()
         own = {name: array.copy() for name, array in lasting.items()}
-        return own | self.driver.notes() | {"task": _identity(self.task)}
+        return own | self.driver.notes() | {"task": _identity(self.task), "origin": np.array(self.origin)}
 
     def _lasting(self) -> dict[str, np.ndarray]:
         """Views, by their stored names."""
