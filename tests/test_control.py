@@ -129,6 +129,10 @@ def test_train_and_evaluate_heed_an_environments_mask():
     ):
         agent = td.train(td.TrueOnlineSarsa(), task, steps=500, epsilon=0.5).learner
         td.evaluate(td.train(agent, task, steps=50).learner, task, episodes=1)
+    with pytest.warns(RuntimeWarning, match="trained with action masks"):
+        agent.act(0)
+    with pytest.raises(ValueError, match="had no 'legal' in its info"):
+        td.train(td.TrueOnlineSarsa(), td.GymTask("Taxi-v4", action_mask="legal"), steps=500)
     with pytest.raises(AssertionError):
         td.train(td.TrueOnlineSarsa(), td.GymTask(Strict(), action_mask=False), steps=500)
 

@@ -1,8 +1,12 @@
 """Users' own environments: their spaces, their copies, and finding a run's place in them again."""
 
+import collections
 import dataclasses
 import enum
+import itertools
 import threading
+import time
+import uuid
 import warnings
 
 import gymnasium
@@ -207,11 +211,6 @@ class GlobalDrift(Drift):
     def draw(self):
         return np.random.randint(-1, 2)
 
-    def reset(self, *, seed=None, options=None):
-        if seed is not None:
-            np.random.seed(seed)
-        return super().reset()
-
 
 @dataclasses.dataclass
 class Gust:
@@ -228,6 +227,32 @@ class ObjectDrift(Drift):
         return super().reset()
 
 
+class Season(enum.Enum):
+    WET, DRY = 0, 1
+
+
+class WornDrift(Drift):
+    """With state that outlasts episodes in objects, in its class, and from its constructor's chance."""
+
+    resets = 0
+
+    def __init__(self):
+        super().__init__()
+        type(self).resets, self.gusts, self.visits = 0, [Gust(0)], collections.defaultdict(int)
+        self.season, self.made = Season.WET, time.perf_counter()
+        self.label, self.slope = uuid.uuid4().hex, np.random.random()
+
+    def reset(self, *, seed=None, options=None):
+        type(self).resets += 1
+        self.gusts, self.season = [*self.gusts[-2:], Gust(self.resets)], Season(1 - self.season.value)
+        return super().reset()
+
+    def step(self, action):
+        obs, reward, *rest = super().step(action)
+        self.visits[obs] += 1
+        return obs, reward + self.gusts[0].strength + self.season.value + self.slope / self.visits[obs], *rest
+
+
 def scaled_cart_pole():
     return wrappers.NormalizeReward(wrappers.NormalizeObservation(gymnasium.make("CartPole-v1")))
 
@@ -236,7 +261,16 @@ SCALED_TILES = td.Tiles([(-3, 3)] * 4, tilings=16, tiles=4)
 
 
 @pytest.mark.parametrize(
-    "make", [Drift, GlobalDrift, ObjectDrift, lambda: Drift(length=None), scaled_cart_pole, lambda: "Taxi-v4"]
+    "make",
+    [
+        Drift,
+        GlobalDrift,
+        ObjectDrift,
+        lambda: WornDrift,
+        lambda: Drift(length=None),
+        scaled_cart_pole,
+        lambda: "Taxi-v4",
+    ],
 )
 @pytest.mark.parametrize("parts", [(7, 493), (250, 1, 249)])
 def test_a_run_goes_on_exactly_in_a_new_copy_of_its_environment(make, parts, tmp_path):
@@ -252,6 +286,35 @@ def test_a_run_goes_on_exactly_in_a_new_copy_of_its_environment(make, parts, tmp
             results.append(td.train(tmp_path / "part.npz", make(), steps=steps, interval=50))
     np.testing.assert_array_equal(results[-1].learner.weights, whole.learner.weights)
     pd.testing.assert_frame_equal(pd.concat([result.curve for result in results], ignore_index=True), whole.curve)
+
+
+def test_state_that_cannot_be_stored_is_named():
+    def cycling():
+        (env := Drift()).days = itertools.cycle(range(7))
+        env.draw = lambda: next(env.days)
+        return env
+
+    agent = td.train(SARSA, cycling, steps=25).learner
+    with pytest.warns(RuntimeWarning, match=r"env\.days of Drift could not be restored"):
+        td.train(agent, cycling, steps=3)
+
+
+def test_an_environment_that_draws_from_global_generators_depends_on_its_run_alone():
+    np.random.seed(5)
+    three = td.train(SARSA, GlobalDrift(), episodes=3, runs=3).episodes
+    assert np.random.random() == np.random.RandomState(5).random_sample()
+    swept = td.sweep(SARSA, GlobalDrift, episodes=3, runs=3, jobs=1, rerun_best=False)
+    np.testing.assert_allclose(swept.scores[0], three.groupby("run").total_reward.mean())
+
+
+def test_one_object_never_serves_two_runs():
+    expected = td.train(SARSA, Drift(), steps=100, runs=2).episodes
+    env, other = Drift(), Drift()
+    pd.testing.assert_frame_equal(td.train(SARSA, lambda: env, steps=100, runs=2).episodes, expected)
+    evaluated = td.train(SARSA, other, steps=100, evaluate_every=30, evaluation_task=gymnasium.Wrapper(other))
+    pd.testing.assert_frame_equal(evaluated.episodes, expected.query("run == 0"))
+    with pytest.raises(ValueError, match="in the middle of a run"):
+        td.train(SARSA, env, steps=100, callback=lambda result: td.evaluate(result.learner, env))
 
 
 def test_an_environment_that_holds_a_connection_is_not_made_to_repeat_its_actions():

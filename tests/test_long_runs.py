@@ -1,5 +1,6 @@
 """Saving as a run goes, carrying on after a kill, and watching."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -147,6 +148,7 @@ def test_a_larger_total_goes_further_and_other_settings_are_refused(tmp_path):
     for change in (
         {"algorithm": td.TrueOnlineSarsa(lam=0.5)}, {"task": "puddle-world"}, {"seed": 1}, {"runs": 2}, {"epsilon": 1},
         {"task": td.tasks.MountainCar(max_steps=9)}, {"interval": 7}, {"steps": 500}, {"initial_value": 1},
+        {"evaluate_every": 100},
     ):  # fmt: skip
         with pytest.raises(ValueError, match="holds an earlier run"):
             td.train(**{"algorithm": SARSA, "task": "mountain-car", "steps": 3000, "out": tmp_path} | change)
@@ -190,6 +192,26 @@ def test_a_table_that_cannot_be_written_or_was_edited_costs_nothing(tmp_path):
     (tmp_path / "episodes.csv").rmdir()
     (tmp_path / "curve.csv").write_text("saved;by;a spreadsheet")
     assert_same(td.train(SARSA, "mountain-car", episodes=5, out=tmp_path), td.train(SARSA, "mountain-car", episodes=5))
+    shutil.rmtree(tmp_path / ".progress")
+    assert_same(td.train(SARSA, "mountain-car", episodes=6, out=tmp_path), td.train(SARSA, "mountain-car", episodes=6))
+
+
+def test_a_signal_during_an_evaluation_saves_and_the_evaluation_is_made_later(tmp_path):
+    class Interrupting(gymnasium.Wrapper):
+        def step(self, action):
+            if os.environ.pop("INTERRUPT", None):
+                signal.raise_signal(signal.SIGTERM)
+            return super().step(action)
+
+    def run(**settings):
+        watched = Interrupting(gymnasium.make("CartPole-v1"))
+        return td.train(SARSA, "CartPole-v1", steps=200, evaluate_every=100, evaluation_task=watched, **settings)
+
+    os.environ["INTERRUPT"] = "once"
+    with pytest.raises(SystemExit) as caught:
+        run(out=tmp_path)
+    assert td.load(tmp_path / "checkpoint.npz").steps == 100 and caught.value.result.evaluations.empty
+    assert_same(run(out=tmp_path), run())
 
 
 def test_a_folder_of_the_first_release_carries_on_with_its_rows(tmp_path):

@@ -76,6 +76,9 @@ from . import costs
 
 LOCK = threading.Lock()
 
+class Walls:
+    first = 0
+
 class Maze(gymnasium.Env):
     observation_space, action_space = gymnasium.spaces.Discrete(9), gymnasium.spaces.Discrete(2)
     length = 3
@@ -87,7 +90,7 @@ class Maze(gymnasium.Env):
     def step(self, action):
         from .late import FEE
         with LOCK:
-            self.at = max(0, self.at + 2 * action - 1)
+            self.at = max(Walls().first, self.at + 2 * action - 1)
         return self.at, -costs.cost(self.at) - FEE, self.at == self.length, False, {}
 
 class Halved(gymnasium.RewardWrapper):

@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -111,7 +112,7 @@ def bounds(value: Any, finite: bool = True) -> tuple[tuple[float, float], ...]:
         raise ValueError(f"bounds must be one (low, high) pair for each dimension, got {value!r}")
     if finite and (unbounded := np.flatnonzero(~(abs(pairs) < 1e30).all(axis=1)).tolist()):
         raise ValueError(
-            f"the observation is unbounded in dimensions {unbounded}. Give the range that matters, as in "
+            f"the observation is unbounded in dimensions {reprlib.repr(unbounded)}. Give the range that matters, as in "
             "features=td.Tiles([(low, high), ...]) or --bounds, or use a method that needs no bounds: "
             "td.StreamQ or td.StreamAC (--algorithm stream-q)"
         )

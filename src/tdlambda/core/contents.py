@@ -173,7 +173,8 @@ class Walk:
         members = {
             name: member
             for name, member in sorted(vars(kind).items())
-            if name not in _CACHES and (not name.startswith("__") or hasattr(member, "__get__"))
+            if name not in (*_CACHES, "__dict__", "__weakref__")
+            and (not name.startswith("__") or hasattr(member, "__get__"))
         }
         self.bindings |= {(id(kind), name): (kind, name, member) for name, member in members.items()}
         lasting = (item for item in members.items() if self._lasts(f".{item[0]}") or hasattr(item[1], "__get__"))

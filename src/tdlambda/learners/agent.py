@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -99,7 +100,7 @@ class Agent(OnlineLearner):
         row = self._as_row(obs)
         with self._lock:
             if self._buffer is None:
-                self._buffer = obs, row.tobytes()
+                self._note_first_action(obs, row, mask)
             if mask is None:
                 first = self._act(self._engine.pinned, self._action, row, greedy)
             else:
@@ -110,6 +111,12 @@ class Agent(OnlineLearner):
             if self._first_action is not None:
                 return int(first) + self._first_action
             return self._actions.member(first if self._discrete else self._action)
+
+    def _note_first_action(self, obs: Any, row: np.ndarray, mask: Any) -> None:
+        self._buffer = obs, row.tobytes()
+        if mask is None and "mask" in self._bookmark:
+            message = "this agent was trained with action masks, and has learned nothing of masked actions; pass mask="
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def values(self, obs: Any) -> np.ndarray:
         """q(obs, a) for each action; for an actor-critic, the one value v(obs)."""

@@ -41,6 +41,7 @@ def load(path: str | os.PathLike[str], **own_code: Any) -> Any:
         except LookupError as missing:
             raise ValueError(
                 f"{path} was made with your own {missing}; pass it again, as td.load(path, {name}=...)"
+                + f" or --{name} FILE.py:NAME" * (name in ("algorithm", "features"))
             ) from None
     try:
         if "features" in own_code and "module" in (stored := header["settings"]["features"]):

@@ -188,6 +188,10 @@ def actions_of(space: Any) -> Actions:
         )
     form: dict[str, Any] = {"shape": space.shape, "dtype": np.dtype(space.dtype).name}
     if isinstance(space, spaces.Box):
+        if np.any(space.low == space.high):
+            raise ValueError(
+                f"an action of {space} is fixed; leave it out, and add it in a gymnasium.wrappers.TransformAction"
+            )
         return BoxActions(limits=space, **form)
     if isinstance(space, spaces.MultiBinary):
         ones = np.ones(space.shape, int)

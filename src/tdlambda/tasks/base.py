@@ -166,6 +166,10 @@ class Task(Piece):
     def compile(self) -> tuple[Dynamics, Any]:
         raise NotImplementedError
 
+    def shares_state_with(self, other: "Task") -> bool:
+        """Whether a step of one is a step of the other."""
+        return False
+
     def sorted_settings(self, given: dict[str, Any]) -> dict[str, Any]:
         """For `replace`, from a user who names the task's parameters as if they were its settings."""
         return given

@@ -42,6 +42,12 @@ class Copies:
         return _Loader(self._snapshot, self._shared).load()
 
     def __getstate__(self) -> tuple[bytes, Any]:
+        sentinels = {id(value) for value in self._shared if type(value) is object}
+        for kind in self._shared if sentinels else ():
+            module = sys.modules.get(getattr(kind, "__module__", "__main__"))
+            names = [name for name, value in getattr(module, "__dict__", {}).items() if id(value) in sentinels]
+            if names and kind.__module__ != "__main__":  # a script's globals travel with its classes
+                raise ValueError(f"another process has its own {kind.__module__}.{names[0]}. {_REMEDY}")
         try:
             return self._snapshot, pack(self._shared)
         except (TypeError, pickle.PicklingError) as error:
@@ -69,7 +75,8 @@ class _Unfaithful(Exception):
 
 
 def _refusal(env: Any, cause: str) -> str:
-    return f"each run needs its own copy of this {type(layers_of(env)[-1]).__name__}, but {cause}. {_REMEDY}"
+    name = type(layers_of(env)[-1]).__name__
+    return f"each further run, and evaluation, needs a copy of this {name}, but {cause}. {_REMEDY}"
 
 
 def _dump(value: Any, shared: list[Any], apart: tuple[Any, ...] = ()) -> bytes:
@@ -78,7 +85,7 @@ def _dump(value: Any, shared: list[Any], apart: tuple[Any, ...] = ()) -> bytes:
 
 
 class _Dumper(cloudpickle.Pickler):
-    """Classes, modules and whatever is `apart` are put in `shared`, and only their places there are written."""
+    """Classes, modules, sentinels and whatever is `apart` go in `shared`, and only their places are written."""
 
     def __init__(self, file: io.BytesIO, shared: list[Any], apart: tuple[Any, ...]) -> None:
         super().__init__(file)
@@ -86,8 +93,8 @@ class _Dumper(cloudpickle.Pickler):
         self._places = dict.fromkeys(map(id, apart), -1)
 
     def persistent_id(self, value: Any) -> int | None:
-        is_code = issubclass(type(value), (type, types.ModuleType))
-        if is_code and id(value) not in self._places:
+        is_shared = issubclass(type(value), (type, types.ModuleType)) or type(value) is object  # known by identity
+        if is_shared and id(value) not in self._places:
             self._places[id(value)] = len(self._shared)
             self._shared.append(value)
         return self._places.get(id(value))

@@ -1,9 +1,11 @@
 """Stepping a Gymnasium environment between calls of the episode loop."""
 
 import array
+import contextlib
 import functools
+import random
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,7 +23,14 @@ class GymDriver(Driver):
     first_slice = 1  # a step may take seconds
 
     def __init__(self, task: Any, mailbox: np.ndarray, run: Any, layout: observations.Layout | None) -> None:
-        self.task, self.env, self.run, self.at = task, task.make(), run, run.position[0]
+        self.task, self.run, self.at = task, run, run.position[0]
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_global_generators_seeded(first_seed(self.at["seed"], self.at["run"])))
+            self.env = task.make()
+            stack.enter_context(_sole_use_of(self.env))
+            if self.env is not task.env:
+                stack.callback(self.env.close)
+            self.close = stack.pop_all().close  # type: ignore[method-assign]
         self.inbox, self.mask = np.split(mailbox[3:], [task.spaces.width])
         self.post = _poster(self.env.observation_space, layout, self.inbox)
         self.post_outcome = functools.partial(struct.Struct("3d").pack_into, mailbox.data, 0)
@@ -81,6 +90,8 @@ class GymDriver(Driver):
         del self.taken[:]
 
     def post_reset(self, seed: int | None) -> None:
+        if isinstance(self.task.action_mask, str) and self.at["episode"] == 1 and not self.masked:
+            raise ValueError(f"a whole episode of {self.task.name} had no {self.task.action_mask!r} in its info")
         self.before_reset()
         obs, info = self.env.reset(seed=seed)
         try:
@@ -114,9 +125,32 @@ class GymDriver(Driver):
     def _misfit(self, obs: Any) -> ValueError:
         return ValueError(f"{self.task.name} gave the observation {obs!r:.200}, unlike {self.env.observation_space}")
 
-    def close(self) -> None:
-        if self.env is not self.task.env:
-            self.env.close()
+
+_in_use: set[int] = set()
+
+
+@contextlib.contextmanager
+def _sole_use_of(env: Any) -> Iterator[None]:
+    if id(env.unwrapped) in _in_use:
+        raise ValueError(f"this {type(env.unwrapped).__name__} is in the middle of a run; make another environment")
+    _in_use.add(id(env.unwrapped))
+    try:
+        yield
+    finally:
+        _in_use.remove(id(env.unwrapped))
+
+
+@contextlib.contextmanager
+def _global_generators_seeded(seed: int) -> Iterator[None]:
+    """Many environments draw from these. The caller gets them back as they were."""
+    of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()
+    np.random.seed(seed)
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)
 
 
 def first_seed(seed: int, run: int) -> int:

@@ -8,6 +8,7 @@ import contextlib
 import json
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,7 +28,7 @@ class ResumableDriver(GymDriver):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         began = time.perf_counter()
-        self._observer = gym_notes.Observer(self.env)
+        self._observer = gym_notes.Observer(self.env, self.task.twin)
         self._state: gym_notes.Notes | None = {}  # before the first of `taken`; None if that is not a reset
         self._is_seeded, self._due = (
             True,
@@ -70,16 +71,30 @@ class ResumableDriver(GymDriver):
             return None
         self.env.reset(seed=first_seed(stored["seed"][0], stored["run"][0]))  # so that it has all its attributes
         path = self._observer.difference_from(_notes(stored))
-        return path and f"its {path.removeprefix('env.')} is not the same".replace("wrappers is", "wrappers are")
+        if path is None or path == "wrappers":
+            return path and "it has other wrappers"
+        hint = " (if each copy has its own, pass a function that makes the environment)" * (self.env is self.task.env)
+        return f"its {path.removeprefix('env.')} is not the same{hint}"
 
     def adopt(self, stored: dict[str, np.ndarray]) -> None:
         gym_notes.give_statistics(self.env, _notes(stored))
-        self._observer = gym_notes.Observer(self.env)
+        self._observer = gym_notes.Observer(self.env, self.task.twin)
 
     def replay(self, stored: dict[str, np.ndarray]) -> str | None:
         notes, taken = _notes(stored), stored["gym_actions"]
         self._observer.take_up(notes)
         self.masked = notes["masked"]
+        obstacle = self._find_place(notes, taken)
+        if not obstacle and (lost := self._observer.unrestored(notes)):
+            warnings.warn(
+                f"{', '.join(lost)} of {self.task.name} could not be restored, since a checkpoint holds only plain "
+                "data. If the environment depends on that, this run will differ from an unbroken one",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return obstacle
+
+    def _find_place(self, notes: gym_notes.Notes, taken: np.ndarray) -> str | None:
         if notes["resumes"] != "by replay":
             self._state = None
             return None if notes["resumes"] in ("in place", "between episodes") else notes["resumes"]
@@ -129,7 +144,14 @@ def _from_format_2(stored: dict[str, np.ndarray]) -> gym_notes.Notes:
         bits.state = random
         state["env._np_random"] = Encoder(math.inf).encode(np.random.Generator(bits))
     resumes = "by replay" if len(stored.get("gym_actions", ())) else "its actions were not noted"
-    return {"state": state, "statistics": {}, "resumes": resumes, "seeded": random is None, "masked": False}
+    return {
+        "state": state,
+        "others": {},
+        "statistics": {},
+        "resumes": resumes,
+        "seeded": random is None,
+        "masked": False,
+    }
 
 
 def _is_self_contained(env: Any) -> bool:

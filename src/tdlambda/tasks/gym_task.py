@@ -15,7 +15,7 @@ from tdlambda.core import checks
 from tdlambda.core.pieces import added_later
 from tdlambda.spaces.actions import BoxActions, actions_of
 from tdlambda.spaces.observations import Layout, dimensions_of, layout_of
-from tdlambda.tasks import gym_registry
+from tdlambda.tasks import gym_registry, gym_state
 from tdlambda.tasks.base import Dynamics, Spaces, Task
 from tdlambda.tasks.gym_copies import Copies, layers_of
 from tdlambda.tasks.gym_driver import GymDriver
@@ -33,6 +33,7 @@ class _Sample(NamedTuple):
     actions: Any
     known_bounds: Any
     has_limit: bool
+    attributes: dict[str, Any]
 
 
 class GymTask(Task, stored_as="GymTask"):
@@ -108,10 +109,20 @@ class GymTask(Task, stored_as="GymTask"):
             env.action_space,
             _KNOWN_BOUNDS.get(type(bare).__module__) if unchanged else None,
             any(isinstance(layer, gymnasium.wrappers.TimeLimit) for layer in layers),
+            gym_state.read(env).values if self._is_made_anew else {},
         )
         if env is not self.env:
             env.close()
         return sample
+
+    @property
+    def _is_made_anew(self) -> bool:
+        return not isinstance(self.env, (gymnasium.Env, Copies))
+
+    @property
+    def twin(self) -> dict[str, Any]:
+        """The plain attributes of one environment that was made as those of the runs are, if they are."""
+        return self._sample.attributes
 
     @property
     def name(self) -> str:
@@ -155,7 +166,19 @@ class GymTask(Task, stored_as="GymTask"):
         return self.name
 
     def untouched(self) -> Self:
-        return self.replace(env=Copies(self.env)) if isinstance(self.env, gymnasium.Env) else self
+        env = self.env
+        if callable(env):
+            first, second = self.make(), self.make()
+            if first.unwrapped is second.unwrapped:  # the function only hands out an object
+                env = first
+            else:
+                first.close()
+                second.close()
+        return self.replace(env=Copies(env), options={}) if isinstance(env, gymnasium.Env) else self
+
+    def shares_state_with(self, other: Task) -> bool:
+        envs = self.env, getattr(other, "env", None)
+        return all(isinstance(env, gymnasium.Env) for env in envs) and envs[0].unwrapped is envs[1].unwrapped  # type: ignore[union-attr]
 
     def driver(self, data: Any, run: Any, layout: Layout | None, resumable: bool) -> GymDriver:
         return (ResumableDriver if resumable else GymDriver)(self, data, run, layout)

@@ -12,7 +12,6 @@ from tdlambda.core.errors import DivergenceError
 from tdlambda.learners.online import OnlineLearner
 from tdlambda.learners.reopening import load_like
 from tdlambda.tasks import Task
-from tdlambda.tasks.gym_state import global_generators_kept
 from tdlambda.training import defaults, evaluation, signals
 from tdlambda.training.budget import NEVER, Budget, Counts
 from tdlambda.training.experiment import Experiment
@@ -114,7 +113,7 @@ class Stretch:
         self._watch(len(runs))
         for run in runs if self._course.keep_learners else ():
             self._outcome.learners[run] = load_like(progress.final_checkpoint(run), self._course.first)
-        if self._runs[0] == 0 and self._course.evaluate_every and (progress.folder / BEST).exists():
+        if self._runs[0] == 0 and (progress.folder / BEST).exists():
             self._outcome.best = load_like(progress.folder / BEST, self._course.first)
 
     def _position(self, runner: Runner, is_stored: bool) -> None:
@@ -141,11 +140,11 @@ class Stretch:
         course, learner, progress = self._course, runner.learner, self._progress
         learner._live_bookmark = runner.bookmark
         try:
-            stop = runner.counts.has_reached(runner.goal)
+            stop = (self._owes_evaluation(runner) and self._at_pause(runner)) or runner.counts.has_reached(runner.goal)
             while not stop:
                 for done in runner.slices(self._records, until=(pause := self._next_pause(runner))):
                     if runner.counts.steps < pause:  # or a save would skip what is due at this step
-                        self._between_slices(runner)
+                        self._save_if_due(runner.learner)
                     self._watch(done)
                 stop = self._at_pause(runner) or runner.counts.has_reached(runner.goal)
         finally:
@@ -157,14 +156,21 @@ class Stretch:
         if progress and is_last:
             progress.save(learner, self._records)
 
-    def _between_slices(self, runner: Runner) -> None:
+    def _save_if_due(self, learner: OnlineLearner) -> None:
         if progress := self._progress:
             stopping = self._is_signalled() or progress.stop_file.exists()
             if stopping or progress.is_due:
-                progress.save(runner.learner, self._records)
+                progress.save(learner, self._records)
                 if stopping:
                     raise signals.Stopped
                 self._after_save()
+
+    def _owes_evaluation(self, runner: Runner) -> bool:
+        """Whether the folder's run was saved in the middle of one."""
+        every, step = self._course.evaluate_every, runner.counts.steps
+        if not (self._progress and every and step > runner.origin.steps and step % every == 0):
+            return False
+        return step not in self._records.of_run(int(runner.at["run"])).table("evaluations")["step"]
 
     def _next_pause(self, runner: Runner) -> int:
         course, step = self._course, runner.counts.steps
@@ -179,10 +185,15 @@ class Stretch:
         if course.evaluate_every and runner.counts.steps % course.evaluate_every == 0:
             self._evaluate(runner)
         if course.callback and runner.at["tally_steps"] == 0:
-            with runner.learner._random_numbers_kept():
-                stop = bool(course.callback(self._result_so_far(runner)))
+            try:
+                with runner.learner._random_numbers_kept():
+                    stop = bool(course.callback(self._result_so_far(runner)))
+            except BaseException:
+                if self._progress:
+                    self._progress.save(runner.learner, self._records)
+                raise
         if not (stop or runner.counts.has_reached(runner.goal)):
-            self._between_slices(runner)
+            self._save_if_due(runner.learner)
         return stop
 
     def _result_so_far(self, runner: Runner) -> Result:
@@ -192,10 +203,8 @@ class Stretch:
     def _evaluate(self, runner: Runner) -> None:
         course, run, copy = self._course, int(runner.at["run"]), runner.learner.copy()
         assert course.evaluation_task
-        with global_generators_kept():
-            rows = evaluation.play(
-                copy, course.evaluation_task, course.evaluation_episodes, course.seed, None, True
-            ).episodes
+        task, episodes = course.evaluation_task, course.evaluation_episodes
+        rows = evaluation.play(copy, task, episodes, course.seed, None, True, lambda: self._save_if_due(copy)).episodes
         means = (rows[name].mean() for name in ("steps", "total_reward", "rms_error"))
         self._records.parts["evaluations"].append(np.array([(run, runner.counts.steps, len(rows), *means)], EVALUATION))
         table = self._records.table("evaluations")

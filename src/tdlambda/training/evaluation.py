@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,7 +46,15 @@ def evaluate(
     return Result(records, copy, task).episodes.assign(run=0)
 
 
-def play(learner: OnlineLearner, task: Task, episodes: int, seed: int, max_steps: int | None, greedy: bool) -> Records:
+def play(
+    learner: OnlineLearner,
+    task: Task,
+    episodes: int,
+    seed: int,
+    max_steps: int | None,
+    greedy: bool,
+    between_slices: Callable[[], None] = lambda: None,
+) -> Records:
     """The learner itself is not touched."""
 
     def within(limit: int | None, give_up_at_it: bool = False) -> Records:
@@ -53,10 +62,16 @@ def play(learner: OnlineLearner, task: Task, episodes: int, seed: int, max_steps
         copy, records, budget = learner.copy(), Records(), budget_for(limited, episodes, None, 2**60)
         runner = Runner(copy, limited, budget, seed, range(_RUN, _RUN + 1), "greedy" if greedy else "exploring")
         with runner, task.as_in_training(runner.driver, copy._bookmark):
+            learner_notes = copy._bookmark
             copy.end_episode()
             for _ in runner.slices(records):
                 if give_up_at_it and limit in records.episodes["steps"]:
                     break
+                between_slices()
+        if "mask" in learner_notes and not runner.driver.masked:
+            warnings.warn(
+                f"the agent was trained with action masks, and {task.name} gave none", RuntimeWarning, stacklevel=4
+            )
         return records
 
     if max_steps is not None or task.has_limit:

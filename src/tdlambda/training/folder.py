@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,7 @@ class RunFolder:
             "seed": course.seed,
             "runs": runs,
         }
-        asked |= {"evaluations": course.evaluate_every and [course.evaluate_every, course.evaluation_episodes]}
+        asked |= {"evaluations": identity.of_evaluations(course)}
         if runs > 1:  # whose finished learners are gone, and so cannot go further
             asked |= {"length": [course.budget.steps, course.budget.episodes], "keep_learners": course.keep_learners}
         stored = self._manifest()
@@ -80,7 +81,7 @@ class RunFolder:
             shutil.rmtree(self.path / HIDDEN)
             (self.path / HIDDEN).mkdir()
             (self.path / BEST).unlink(missing_ok=True)
-            stored = asked | {"interval": course.budget.interval}
+            stored = asked | {"interval": course.budget.interval, "first_weights": identity.of_first_weights(course)}
         asked |= {"interval": course.budget.interval} if own_interval else {}
         if changed := next((name for name, value in asked.items() if stored.get(name) != value), None):
             raise ValueError(
@@ -89,15 +90,24 @@ class RunFolder:
             )
         course.budget = dataclasses.replace(course.budget, interval=stored["interval"])
         course.origin = Counts() if course.experiment else None
-        if runs == 1 and (self.path / CHECKPOINT).exists():
-            latest = load_like(self.path / CHECKPOINT, course.first)
-            done, goal = stopped_at(latest), course.budget.goal(course.origin or counted_from(latest))
-            if done.steps > goal.steps or done.episodes > goal.episodes:
-                raise ValueError(
-                    f"{self.path} holds an earlier run that is longer, with {done.steps:,} steps and "
-                    f"{done.episodes:,} episodes; give the total that it is to reach, or choose another folder"
-                )
+        if (self.path / CHECKPOINT).exists():
+            self._check_checkpoint(course)
+            self._adopt_tables(only_first_run=True)
+        if stored["first_weights"] != identity.of_first_weights(course):
+            message = f"{self.path} holds a run that began with other first weights than this module has. It goes on"
+            warnings.warn(f"{message}; to start from these, choose another folder", RuntimeWarning, stacklevel=4)
         self._write(stored | {"more": None})
+
+    def _check_checkpoint(self, course: Course) -> None:
+        latest = load_like(self.path / CHECKPOINT, course.first)
+        if latest.algorithm != course.first.algorithm or not stopped_on(latest, course.task):
+            raise ValueError(f"{self.path / CHECKPOINT} has been replaced by another learner; choose another folder")
+        done, goal = stopped_at(latest), course.budget.goal(course.origin or counted_from(latest))
+        if done.steps > goal.steps or done.episodes > goal.episodes:
+            raise ValueError(
+                f"{self.path} holds an earlier run that is longer, with {done.steps:,} steps and "
+                f"{done.episodes:,} episodes; give the total that it is to reach, or choose another folder"
+            )
 
     def claim_for_more(self, course: Course) -> None:
         """For a call that starts from the folder's own checkpoint. Repeated after a kill, it keeps its first goal."""
@@ -108,8 +118,7 @@ class RunFolder:
         if (more := stored.get("more")) and more["length"] == asked:
             earlier = Counts(*more["origin"])
             course.origin = course.origin if course.origin.has_reached(budget.goal(earlier)) else earlier
-        if not stored:
-            self._adopt_tables()
+        self._adopt_tables(only_first_run=False)
         self._write({"format": FORMAT} | stored | {"more": {"length": asked, "origin": list(course.origin)}})
 
     @property
@@ -130,15 +139,16 @@ class RunFolder:
         with atomic_path(self.path / _MANIFEST) as draft:
             draft.write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
-    def _adopt_tables(self) -> None:
-        """Release 0.1.0 kept its rows only in the CSV files."""
+    def _adopt_tables(self, only_first_run: bool) -> None:
+        """From the CSV files, where there are no journals: in a folder of release 0.1.0, or one copied without them."""
         import pandas as pd
 
         for name, dtype in TABLES.items():
-            if (path := self.path / f"{name}.csv").exists():
+            if (path := self.path / f"{name}.csv").exists() and not self.first_run.journal(name).exists():
                 table = pd.read_csv(path)
                 if not {"run", dtype.names[1]} <= set(table):  # type: ignore[index]
                     raise ValueError(f"{path} is no longer as it was written; move it away, or choose another folder")
+                table = table[table.run == 0] if only_first_run else table
                 with atomic_path(self.first_run.journal(name)) as draft:
                     np.rec.fromarrays(table.reindex(columns=dtype.names).to_numpy().T, dtype).tofile(draft)
 
@@ -178,7 +188,7 @@ class RunFolder:
 
 _DIFFERENCES = {
     "format": "a format that this release does not know",
-    "start": "another algorithm, other settings or other code",
+    "start": "another algorithm, other features, settings or schedules, or other code",
     "task": "another task, or other code for it",
     "seed": "another seed",
     "runs": "another number of runs",

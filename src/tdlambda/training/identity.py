@@ -4,7 +4,7 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from tdlambda.core.contents import Walk
+from tdlambda.core.contents import Walk, digest
 from tdlambda.core.pieces import Piece
 from tdlambda.networks import TorchModule
 from tdlambda.tasks import GymTask
@@ -25,6 +25,16 @@ def of_start(course: Course) -> str:
     return _digest((course.first._constructor_keywords, sorted(course.first._snapshot().items())))
 
 
+def of_first_weights(course: Course) -> str:
+    return digest(course.first.weights)
+
+
+def of_evaluations(course: Course) -> list[Any] | None:
+    if not course.evaluate_every:
+        return None
+    return [course.evaluate_every, course.evaluation_episodes, _digest(course.evaluation_task)]
+
+
 def of_task(course: Course) -> str:
     return _digest(course.task)
 
@@ -36,7 +46,7 @@ def _digest(value: Any) -> str:
 class _Lasting(Walk):
     """Leaves out what the same script makes anew each time, and what the run itself changes.
 
-    That is a module's random first weights, and an environment's attributes, which the checkpoint compares.
+    That is a module's trainable weights, and an environment's attributes, which the checkpoint compares.
     """
 
     def __init__(self, changing: Collection[str] | None = None) -> None:
@@ -50,6 +60,11 @@ class _Lasting(Walk):
                 settings["env"] = code_of(value.registration or value.env)
             self._pretrained |= isinstance(value, TorchModule) and bool(value.pretrained)
             return value._stored_as, *sorted(settings.items())
-        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor) and not self._pretrained:
-            return tuple(value.shape), value.requires_grad
+        if (
+            (torch := sys.modules.get("torch"))
+            and isinstance(value, torch.Tensor)
+            and value.requires_grad
+            and not self._pretrained
+        ):
+            return tuple(value.shape)
         return super().parts(value)

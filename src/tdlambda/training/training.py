@@ -86,8 +86,13 @@ def train(
     if evaluate_every is not None:
         course.evaluate_every = checks.count("evaluate_every", evaluate_every)
         course.evaluation_episodes = checks.count("evaluation_episodes", evaluation_episodes)
-        given = course.task.untouched() if evaluation_task is None else as_task(evaluation_task)
-        course.evaluation_task = task_for(course.first, given if runs == 1 else given.untouched())
+        if evaluate_every > (course.budget.steps or evaluate_every) and course.experiment:
+            raise ValueError(
+                f"evaluate_every is {evaluate_every:,}, so a run of {steps:,} steps would never be evaluated"
+            )
+        given = course.task if evaluation_task is None else as_task(evaluation_task)
+        is_its_own = runs == 1 and evaluation_task is not None and not given.shares_state_with(course.task)
+        course.evaluation_task = task_for(course.first, given if is_its_own else given.untouched())
     with _progress_bar(progress, runs, course.task.name) as watch:
         training = _Training(course, runs, workers, watch)
         try:
