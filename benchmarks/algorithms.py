@@ -14,6 +14,7 @@ rng = np.random.default_rng(0)
 INDICES = rng.integers(SIZE // ACTIVE, size=(STEPS + 1, ACTIVE)) + np.arange(ACTIVE) * (SIZE // ACTIVE)
 REWARDS, ACTIONS, ENDS = rng.normal(size=STEPS), rng.integers(3, size=STEPS + 1), np.arange(STEPS) % 500 == 499
 RHO = rng.choice([0.0, 1.0, 1.25], STEPS, p=[0.1, 0.5, 0.4])
+PAIRS = [(0, 1), (2, 3), (4, 5), (6, 7)]
 
 # A step of these costs more than O(active features), by their definition.
 BEYOND_ACTIVE = {
@@ -52,6 +53,9 @@ def measure() -> Iterator[Row]:
         ("Tiles, 2 dimensions, 16 tilings", td.Tiles([(0, 1)] * 2, tilings=16), points[:, :2].copy()),
         ("Tiles, 8 dimensions, 16 tilings, hashed", td.Tiles([(0, 1)] * 8, tilings=16), points),
         ("Fourier, 256 features", td.Fourier([(0, 1)] * 4), points[:, :4].copy()),
+        ("RBF, 256 features", td.RBF([(0, 1)] * 4, centres=4), points[:, :4].copy()),
+        ("Tiles, 4 groups of 2 dimensions, 4 tilings", td.Tiles([(0, 1)] * 8, tilings=4, groups=PAIRS), points),
+        ("hashed Tiles + Vector + Bias", td.Tiles([(0, 1)] * 8, tilings=16) + td.Vector(8) + td.Bias(), points),
     ):
         times = race(functools.partial(run, td.TD(), features, obs), baseline, seconds=0.15)
         yield Row(f"TD(λ) on {name}", *np.divide(times, STEPS), "TD(λ) on 16 given indices")

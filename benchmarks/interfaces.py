@@ -1,6 +1,8 @@
 """What a call from Python costs: `train` on Gymnasium environments, and the user's own loop."""
 
+import functools
 import itertools
+import tempfile
 from collections.abc import Iterator
 
 import gymnasium
@@ -79,6 +81,37 @@ def own_loops() -> Iterator[Row]:
         )
 
 
+def with_masks() -> Row:
+    rng = np.random.default_rng(0)
+    points, masks = list(rng.random((STEPS + 1, 2))), list((rng.random((STEPS + 1, 6)) < 0.5) | (np.arange(6) == 0))
+    plain, masked = (td.Agent(td.WatkinsQ(), td.Tiles([(0, 1)] * 2), n_actions=6, gamma=0.9) for _ in range(2))
+
+    def without() -> None:
+        for obs, next_obs in itertools.pairwise(points):
+            plain.update(obs, plain.act(obs), 1.0, next_obs)
+
+    def under_masks() -> None:
+        for (obs, mask), (next_obs, next_mask) in itertools.pairwise(zip(points, masks, strict=True)):
+            masked.update(obs, masked.act(obs, mask=mask), 1.0, next_obs, next_mask=next_mask)
+        masked.end_episode()
+
+    return Row("Agent.act and update, with masks", *np.divide(race(under_masks, without), STEPS), "without masks")
+
+
+def watched() -> Iterator[Row]:
+    train = functools.partial(td.train, td.TrueOnlineSarsa(), "CartPole-v1", steps=200_000)
+
+    def saved() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            train(out=folder)
+
+    *ours, plain = np.divide(race(saved, lambda: train(callback=lambda result: result.curve.empty), train), 200_000)
+    for case, seconds in zip(("with out=", "with a callback that reads the curve"), ours, strict=True):
+        yield Row(f"200,000 steps of CartPole-v1 {case}", seconds, plain, "without")
+
+
 def measure() -> Iterator[Row]:
     yield from map(added_to, ("CartPole-v1", "MountainCar-v0", "Acrobot-v1", "Taxi-v4", "Blackjack-v1"))
     yield from own_loops()
+    yield with_masks()
+    yield from watched()
