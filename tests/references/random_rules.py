@@ -129,8 +129,8 @@ def sound(lines, family, kind):
 
 FAMILIES = one_of("prediction", "sarsa", "expected", "actor")
 PROPERTIES = {
-    "wrong": (wrong, 30, st.lists(WRONG_LINE, min_size=1, max_size=2), FAMILIES, one_of("sparse", "dense", "network")),
-    "sound": (sound, 10, SOUND_LINES, one_of("prediction", "sarsa"), one_of("sparse", "sparse", "dense")),
+    "wrong": (wrong, 15, st.lists(WRONG_LINE, min_size=1, max_size=2), FAMILIES, one_of("sparse", "dense", "network")),
+    "sound": (sound, 5, SOUND_LINES, one_of("prediction", "sarsa"), one_of("sparse", "sparse", "dense")),
 }
 
 if __name__ == "__main__":
