@@ -197,3 +197,16 @@ def test_only_built_in_tasks_say_whether_long_episodes_are_good():
     assert lower("mountain-car") and not lower("cart-pole") and not lower("CartPole-v1", "higher")
     with pytest.raises(ValueError, match='better = "higher" if they end in failure'):
         lower("CartPole-v1")
+
+
+def test_a_file_can_compose_features_and_mix_schedules_with_numbers(tmp_path):
+    (tmp_path / "sweep.toml").write_text(
+        'task = "random-walk"\nepisodes = 3\nruns = 2\nfeatures = { name = "concat", parts = ["one-hot", "bias"] }\n'
+        '[[algorithm]]\nname = "td"\nalpha = [0.01, 0.02, { start = 0.03, end = 0.01, steps = 50 }]'
+    )
+    result = td.sweep(**td.read_sweep(tmp_path / "sweep.toml"))
+    result.report(tmp_path)
+    falling = td.TD(alpha=td.Schedule(0.03, 0.01, steps=50))
+    expected = td.train(falling, "random-walk", episodes=3, runs=2, features=td.OneHot(19) + td.Bias()).episodes
+    assert result.scores[2].mean() == pytest.approx(expected.rms_error.mean())
+    assert "schedule" in (tmp_path / "index.html").read_text(encoding="utf-8")

@@ -73,10 +73,10 @@ def cautions(result: SweepTables) -> list[str]:
         notes.append(f"{diverged.sum():,} runs diverged, in {(diverged > 0).sum():,} settings, which rank last.")
     for (method, group), winner in zip(result.methods.items(), result.winners, strict=True):
         name = pictures.label_of(dict(zip(("algorithm", *result.problem_columns), method, strict=True)))
-        alphas = result.parameters["alpha"].iloc[group] if "alpha" in result.parameters else None
+        alphas = {alpha for index in group if isinstance(alpha := result.settings[index].columns["alpha"], float)}
         if winner is None:
             notes.append(f"{name} has no best setting: each has a run that diverged or failed.")
-        elif alphas is not None and alphas.nunique() > 1 and alphas[winner] in (alphas.min(), alphas.max()):
+        elif len(alphas) > 1 and result.settings[winner].columns["alpha"] in (min(alphas), max(alphas)):
             notes.append(f"The best α of {name} is at the edge of its grid; a wider grid may do better.")
     return notes
 
