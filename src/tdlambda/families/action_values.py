@@ -9,17 +9,7 @@ import numpy as np
 from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 from tdlambda.core import status
-from tdlambda.families.base import (
-    SCRATCH,
-    Behaviour,
-    Family,
-    check_discrete,
-    choosing_into,
-    is_action,
-    move_masks_on,
-    reseed,
-    take_masks,
-)
+from tdlambda.families.base import SCRATCH, Behaviour, Family, acting, check_discrete, choosing_into, is_action
 from tdlambda.families.exploration import any_greedy, best_of, exploration_of
 from tdlambda.families.masks import NEXT, NOW, NoMasks
 from tdlambda.families.targets import compile_target
@@ -69,14 +59,11 @@ class OnPolicy(_ActionValues):
 
     def compile(self, settings: Any, seed: tuple[int, int], reads_choice: bool) -> tuple[Behaviour, Any]:
         weigh, policy = self._under_target(settings, seed)
-        return Behaviour(
+        return acting(
             _appraising_pairs_under(weigh) if reads_choice or settings.algorithm.traits.rho else _appraise_pairs,
             choose=_choose,
             choose_before_learning=choosing_into(_choose, _NEXT_Q),
-            reseed=reseed,
             check_action=check_discrete,
-            move_masks_on=move_masks_on,
-            take_masks=take_masks,
             next_action=_required_action,
         ), policy
 
@@ -89,16 +76,13 @@ class Expected(_ActionValues):
 
     def compile(self, settings: Any, seed: tuple[int, int], reads_choice: bool) -> tuple[Behaviour, Any]:
         weigh, policy = self._under_target(settings, seed)
-        return Behaviour(
+        return acting(
             _appraising_expected(weigh),
             carry_over=_carry_lams,
             choose=_choose,
             choose_after_learning=choosing_into(_choose, _Q),
             recall=_recall_values,
-            reseed=reseed,
             check_action=check_discrete,
-            move_masks_on=move_masks_on,
-            take_masks=take_masks,
         ), policy
 
     def lam_reader(self, lam_of: Callable[..., float]) -> Callable[..., float]:

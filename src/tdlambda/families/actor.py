@@ -10,16 +10,7 @@ from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 from tdlambda.core import status
 from tdlambda.families import distributions
-from tdlambda.families.base import (
-    SCRATCH,
-    Behaviour,
-    Family,
-    check_discrete,
-    choosing_into,
-    move_masks_on,
-    reseed,
-    take_masks,
-)
+from tdlambda.families.base import SCRATCH, Behaviour, Family, acting, check_discrete, choosing_into
 from tdlambda.families.distributions import ENTROPY, SCORE
 from tdlambda.families.masks import NoMasks
 from tdlambda.families.prediction import state_values
@@ -51,14 +42,11 @@ class Actor(Family):
     def compile(self, settings: Any, seed: tuple[int, int], reads_choice: bool) -> tuple[Behaviour, Any]:
         bounds = settings.action_bounds and constant(settings.action_bounds)
         choose, gradients, check = _GAUSSIAN if settings.action_bounds else _SOFTMAX
-        behaviour = Behaviour(
+        behaviour = acting(
             _appraising(gradients),
             choose=choose,
             choose_after_learning=choosing_into(choose, SCRATCH),
-            reseed=reseed,
             check_action=check,
-            move_masks_on=move_masks_on,
-            take_masks=take_masks,
         )
         return behaviour, _Policy(np.zeros((ENTROPY + 1, settings.outputs)), seeded(*seed, 0), bounds)
 

@@ -80,6 +80,10 @@ def take_masks(policy: Any, row: np.ndarray) -> int:
     return policy.masks.columns()
 
 
+# The behaviour of any family that acts, whose policy has random numbers and masks.
+acting = functools.partial(Behaviour, reseed=reseed, move_masks_on=move_masks_on, take_masks=take_masks)
+
+
 @op
 def is_action(policy: Any, action: float, state: int) -> bool:
     in_range = 0 <= action < policy.table.shape[1] and action == int(action)

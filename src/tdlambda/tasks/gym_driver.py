@@ -94,10 +94,7 @@ class GymDriver(Driver):
             raise ValueError(f"a whole episode of {self.task.name} had no {self.task.action_mask!r} in its info")
         self.before_reset()
         obs, info = self.env.reset(seed=seed)
-        try:
-            self.post(obs)
-        except (LookupError, TypeError, ValueError) as error:
-            raise self._misfit(obs) from error
+        self._post_or_explain(obs)
         if self.masked or callable(self.mask_key) or self.mask_key in info:
             self.post_mask(info, False)
 
@@ -110,10 +107,7 @@ class GymDriver(Driver):
 
     def _post_awkward(self, obs: Any, *outcome: Any) -> None:
         """For a reward or a flag inside an array, and to say what does not fit."""
-        try:
-            self.post(obs)
-        except (LookupError, TypeError, ValueError) as error:
-            raise self._misfit(obs) from error
+        self._post_or_explain(obs)
         for name, value in zip(("reward", "terminated", "truncated"), outcome, strict=True):
             if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
                 raise ValueError(
@@ -122,8 +116,12 @@ class GymDriver(Driver):
                 )
         self.post_outcome(*(np.asarray(value).item() for value in outcome))
 
-    def _misfit(self, obs: Any) -> ValueError:
-        return ValueError(f"{self.task.name} gave the observation {obs!r:.200}, unlike {self.env.observation_space}")
+    def _post_or_explain(self, obs: Any) -> None:
+        try:
+            self.post(obs)
+        except (LookupError, TypeError, ValueError) as error:
+            space = self.env.observation_space
+            raise ValueError(f"{self.task.name} gave the observation {obs!r:.200}, unlike {space}") from error
 
 
 _in_use: set[int] = set()

@@ -9,7 +9,6 @@ import json
 import math
 import time
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import cloudpickle
@@ -123,10 +122,8 @@ def _next_due(began: float) -> float:
     return began + max(0.05, _RAREST_SHARE * (time.perf_counter() - began))
 
 
-@contextlib.contextmanager
-def as_in_training(env: Any, stored: dict[str, np.ndarray]) -> Iterator[None]:
-    with gym_notes.statistics_lent(env, _notes(stored)):
-        yield
+def as_in_training(env: Any, stored: dict[str, np.ndarray]) -> contextlib.AbstractContextManager[None]:
+    return gym_notes.statistics_lent(env, _notes(stored))
 
 
 def _notes(stored: dict[str, np.ndarray]) -> gym_notes.Notes:
