@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import tdlambda as td
-from tdlambda.logs.reading import Log
+from tdlambda.tables.reading import Log
 
 HORIZONS = (4, 16, 64)
 RATES = np.geomspace(1e-4, 1, 201)  # the last is "no change"

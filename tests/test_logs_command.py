@@ -11,8 +11,8 @@ from test_logs_forecasts import plant, returns, same
 
 import tdlambda as td
 from tdlambda.cli import main
-from tdlambda.logs import forecaster as forecaster_module
-from tdlambda.logs.outcomes import Outcomes
+from tdlambda.forecast import forecaster as forecaster_module
+from tdlambda.forecast.outcomes import Outcomes
 
 
 @pytest.fixture(autouse=True)

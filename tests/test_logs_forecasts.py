@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tdlambda as td
-from tdlambda.logs.learners import LAM, Change, compiled, stacked, step_lstd, step_true_online
+from tdlambda.forecast.learners import LAM, Change, compiled, stacked, step_lstd, step_true_online
 from tdlambda.storage import checkpoint
 
 HORIZONS = [4, "3h"]

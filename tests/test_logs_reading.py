@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdlambda.logs import delimited, sources
-from tdlambda.logs.reading import Log
+from tdlambda.forecast import delimited, sources
+from tdlambda.tables.reading import Log
 
 TIMES = pd.date_range("2024-03-11 18:00", periods=12, freq="6h", unit="ns")
 VALUES = np.column_stack([np.arange(12) * 1.25 - 3.5, 1200.0 + np.arange(12) ** 2])

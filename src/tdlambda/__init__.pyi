@@ -58,12 +58,12 @@ from .features import Select as Select
 from .features import Table as Table
 from .features import Tiles as Tiles
 from .features import Vector as Vector
+from .forecast.forecaster import Forecaster as Forecaster
+from .forecast.forecaster import predict as predict
 from .learners.agent import Agent as Agent
 from .learners.horde import Horde as Horde
 from .learners.loading import load as load
 from .learners.predictor import Predictor as Predictor
-from .logs.forecaster import Forecaster as Forecaster
-from .logs.forecaster import predict as predict
 from .memory.declarations import Number as Number
 from .memory.declarations import PerWeight as PerWeight
 from .memory.declarations import State as State

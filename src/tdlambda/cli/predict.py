@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-_READING = ("time", "time_format", "date_order", "decimal", "encoding")
+from tdlambda.cli import reading_flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,22 +20,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--state", type=Path, metavar="FILE", help="carry on from this file if it exists, and save to it")
     add("--frozen", action="store_true", help="predict from --state without learning or saving")
 
-    group = parser.add_argument_group("reading the log", "Needed only where a message asks for them.")
-    times, add = group.add_mutually_exclusive_group(), group.add_argument
-    times.add_argument("--time", nargs="+", metavar="COLUMN", help="the time column, or a date and a time of day")
-    times.add_argument("--no-time", dest="time", action="store_const", const=False, help="count rows only")
-    add("--time-format", metavar="FORMAT", help="a strptime pattern, a unit (ns, us, ms, s, min, h, d), or excel")
-    add("--date-order", choices=("dmy", "mdy", "ymd"), help="for dates like 01/02/2024")
-    add("--decimal", metavar="MARK", help="a point or a comma, for numbers like 1,234")
-    add("--encoding", help="for text that is neither Unicode nor Windows-1252")
+    reading_flags.configure(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from tdlambda.logs import running
+    from tdlambda.forecast import running, starting
 
     out = None if str(args.out) == "-" else args.out
-    forecaster = running.starting_forecaster(args.state, args.frozen, args.target, args.horizon, args.inputs)
-    reading = {name: value for name in _READING if (value := getattr(args, name)) is not None}
+    forecaster = starting.starting_forecaster(args.state, args.frozen, args.target, args.horizon, args.inputs)
+    reading = reading_flags.options(args)
     summary = running.run(
         forecaster, args.log, reading, out=out, report=args.report, state=args.state, frozen=args.frozen
     )

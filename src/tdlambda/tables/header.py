@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import Literal
 
-from tdlambda.logs.numerals import MISSING, split_unit
-from tdlambda.logs.times import is_time_name, time_parts
+from tdlambda.tables.numerals import MISSING, split_unit
+from tdlambda.tables.times import is_time_name, time_parts
 
 Kind = Literal["empty", "number", "time", "text"]
 _UNIT = re.compile(

@@ -7,8 +7,8 @@ import math
 from typing import Any
 
 from tdlambda.compiler.ops import subroutine
-from tdlambda.logs.learners import Change
-from tdlambda.logs.records import clipped, faded, record, vector
+from tdlambda.forecast.learners import Change
+from tdlambda.forecast.records import clipped, faded, record, vector
 from tdlambda.numerics.arrays import dot
 
 EXPERTS = 12  # the first is "no change"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tdlambda.compiler.ops import op
 from tdlambda.core import checks
-from tdlambda.logs.times import DAY, UNITS
+from tdlambda.tables.times import DAY, UNITS
 
 _SPELLINGS = {
     r"ns|nanoseconds?": UNITS["ns"],

@@ -12,8 +12,8 @@ import numpy as np
 from tdlambda.compiler.ops import op, subroutine
 from tdlambda.engine.assembly import Engine
 from tdlambda.engine.state import LearnerState
-from tdlambda.logs.horizons import Horizon, discount
-from tdlambda.logs.learners import (
+from tdlambda.forecast.horizons import Horizon, discount
+from tdlambda.forecast.learners import (
     EVIDENCE,
     LEAST_SQUARES,
     TRUE_ONLINE,
@@ -24,12 +24,12 @@ from tdlambda.logs.learners import (
     step_lstd,
     step_true_online,
 )
-from tdlambda.logs.mixing import BLEND, TRACK_RECORD, after_jumps, blend, credibility
-from tdlambda.logs.records import clipped, record, vector
-from tdlambda.logs.resuming import POSITION, advance
-from tdlambda.logs.scoring import SCORE, score_row
-from tdlambda.logs.seasons import ANOMALIES, BINS, PROFILE, WAVES, change_ahead, fill_waves, follow
-from tdlambda.logs.signals import SIGNAL, SPANS, observe, standardised
+from tdlambda.forecast.mixing import BLEND, TRACK_RECORD, after_jumps, blend, credibility
+from tdlambda.forecast.records import clipped, record, vector
+from tdlambda.forecast.resuming import POSITION, advance
+from tdlambda.forecast.scoring import SCORE, score_row
+from tdlambda.forecast.seasons import ANOMALIES, BINS, PROFILE, WAVES, change_ahead, fill_waves, follow
+from tdlambda.forecast.signals import SIGNAL, SPANS, observe, standardised
 from tdlambda.numerics.arrays import copy, dot
 
 _CYCLES = len(BINS)

@@ -14,7 +14,7 @@ from tdlambda.engine.settings import Settings
 from tdlambda.engine.state import LearnerState
 from tdlambda.families.transition import Transition
 from tdlambda.features import Vector
-from tdlambda.logs.records import faded, record
+from tdlambda.forecast.records import faded, record
 from tdlambda.memory.feature_vectors import Dense
 
 LAM = 0.9

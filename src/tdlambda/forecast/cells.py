@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tdlambda.logs.times import NO_TIME, SECOND, Clock
+from tdlambda.tables.times import NO_TIME, SECOND, Clock
 
 
 def shown_times(times: np.ndarray, clock: Clock | None) -> Any:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from tdlambda.core.checks import choice
-from tdlambda.logs.header import Kind, column_kind
-from tdlambda.logs.numerals import is_text, usual_unit
-from tdlambda.logs.times import DOTTED_CLOCK, is_time_name, time_parts
+from tdlambda.tables.header import Kind, column_kind
+from tdlambda.tables.numerals import is_text, usual_unit
+from tdlambda.tables.times import DOTTED_CLOCK, is_time_name, time_parts
 
 SAMPLE_CELLS = 24  # of each column, to judge it by
 _FIELDS = ("year", "month", "day", "hour", "minute", "second")

@@ -5,49 +5,18 @@ import itertools
 import signal
 import sys
 import tempfile
-import textwrap
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tdlambda.logs import writing
-from tdlambda.logs.columns import find_name
-from tdlambda.logs.forecaster import DEFAULT_HORIZONS, Forecaster, Forecasts
-from tdlambda.logs.reading import Log
-from tdlambda.logs.scoring import LEGEND
+from tdlambda.forecast import writing
+from tdlambda.forecast.forecaster import Forecaster, Forecasts
+from tdlambda.forecast.scoring import scores_in_words
+from tdlambda.tables.reading import Log
 
 _SAVE_SECONDS = 60
-
-
-def starting_forecaster(state: Path | None, frozen: bool, targets: Any, horizons: Any, inputs: Any) -> Forecaster:
-    """A new forecaster, or the saved one if the settings that were given agree with it."""
-    asked = Forecaster(targets, horizons=horizons or DEFAULT_HORIZONS, inputs=inputs)
-    if not (state and state.exists()):
-        if frozen:
-            raise ValueError("--frozen needs a model: give --state with a file that an earlier run wrote")
-        return asked
-    saved = Forecaster.load(state)
-    for flag, given, kept in (
-        ("--target", asked.targets, saved.targets),
-        ("--inputs", asked.inputs, saved.inputs),
-        ("--horizon", horizons and [h.label for h in asked.horizons], [h.label for h in saved.horizons]),
-    ):
-        if given is not None and not _same_names(given, kept or []):
-            raise ValueError(
-                f"{state} was learned with {flag} {' '.join(kept or [])}. Leave {flag} out, or name a new state file"
-            )
-    if frozen:
-        saved.reset_scores()
-    return saved
-
-
-def _same_names(given: list[str], kept: list[str]) -> bool:
-    try:
-        return len({find_name(name, kept) for name in given}) == len(kept)
-    except ValueError:
-        return False
 
 
 def run(
@@ -68,7 +37,7 @@ def run(
         if not first and out and out.is_file():
             return f"{_describe(log)}\nNo row is new, so {out} is left as it was."
         if report:
-            from tdlambda.logs.outcomes import Outcomes
+            from tdlambda.forecast.outcomes import Outcomes
 
             outcomes = Outcomes(forecaster, stack.enter_context(tempfile.TemporaryFile()))
         with writing.opened(out, live) as file:
@@ -85,9 +54,7 @@ def run(
         forecaster.save(saving.resolve())
     if resumed and log.clock is None:
         lines.append("With no times, every row was taken as new.")
-    table = forecaster.scores().to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-    scope = " Earlier runs are included." if resumed and not frozen else ""
-    lines += ["", table, "", textwrap.fill(LEGEND + scope, 100)]
+    lines += ["", scores_in_words(forecaster.scores(), with_earlier_runs=resumed and not frozen)]
     if written := [str(path) for path in (out, report, saving) if path]:
         lines.append(f"Wrote {', '.join(written)}")
     return "\n".join(lines)

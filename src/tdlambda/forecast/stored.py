@@ -4,7 +4,7 @@ import numpy as np
 
 from tdlambda.engine.assembly import Engine
 from tdlambda.engine.snapshot import restore, snapshot
-from tdlambda.logs.loop import ForecastModel
+from tdlambda.forecast.loop import ForecastModel
 from tdlambda.memory.stored import Arrays, fill_from, inside, under
 from tdlambda.storage import migration
 

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from tdlambda.compiler.kernels import specialise
-from tdlambda.logs import stored
-from tdlambda.logs.cells import as_float, instant, is_number, shown_times
-from tdlambda.logs.columns import find_name
-from tdlambda.logs.horizons import as_horizon
-from tdlambda.logs.loop import ForecastModel, new_model, row_loop
-from tdlambda.logs.reading import Log
-from tdlambda.logs.resuming import Overlap
-from tdlambda.logs.scoring import score_table
-from tdlambda.logs.times import Clock
+from tdlambda.forecast import stored
+from tdlambda.forecast.cells import as_float, instant, is_number, shown_times
+from tdlambda.forecast.horizons import as_horizon
+from tdlambda.forecast.loop import ForecastModel, new_model, row_loop
+from tdlambda.forecast.resuming import Overlap
+from tdlambda.forecast.scoring import score_table
 from tdlambda.storage import checkpoint
+from tdlambda.tables.columns import find_name
+from tdlambda.tables.reading import Log
+from tdlambda.tables.times import Clock
 
 DEFAULT_HORIZONS = (4, 16, 64)
 _KIND = "Forecaster"

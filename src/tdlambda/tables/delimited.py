@@ -16,7 +16,7 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from tdlambda.logs.header import cell_kind, find_table
+from tdlambda.tables.header import cell_kind, find_table
 
 BLOCK_BYTES = 1 << 20
 _HEAD_LINES = 500

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tdlambda.compiler.ops import op
-from tdlambda.logs.records import record
-from tdlambda.logs.times import SECOND, Clock
+from tdlambda.forecast.records import record
 from tdlambda.numerics.arrays import copy
+from tdlambda.tables.times import SECOND, Clock
 
 _STEP_ROWS = 100.0
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tdlambda.logs.numerals import Numerals, matches
+from tdlambda.tables.numerals import Numerals, matches
 
 Clock = Literal["local", "utc", "elapsed", "unitless"]
 NO_TIME = np.iinfo(np.int64).min

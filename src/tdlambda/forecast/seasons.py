@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from tdlambda.compiler.ops import op, subroutine
-from tdlambda.logs.records import record, vector
-from tdlambda.logs.signals import deviation, standardised
-from tdlambda.logs.times import DAY
+from tdlambda.forecast.records import record, vector
+from tdlambda.forecast.signals import deviation, standardised
+from tdlambda.tables.times import DAY
 
 _BIN = DAY // 96
 BINS = (96, 7 * 96)  # in each cycle

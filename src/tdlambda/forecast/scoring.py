@@ -6,13 +6,14 @@ Rows gather in cohorts of one horizon each, and a cohort counts once `TAIL` hori
 """
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tdlambda.compiler.ops import op, subroutine
-from tdlambda.logs.records import faded, record, vector
+from tdlambda.forecast.records import faded, record, vector
 
 TAIL = 5
 LEGEND = (
@@ -83,3 +84,8 @@ def score_table(names: list[str], scores: np.ndarray) -> pd.DataFrame:
         ours, still, average = np.sqrt(np.maximum(sums[:, _SQUARES:], 0).T / sums[:, _ROWS])
         errors = {"rms_error": ours, "no_change": still, "moving_average": average, "ratio": ours / still}
     return pd.DataFrame({"prediction": names, "rows": sums[:, _ROWS].astype(int), **errors})
+
+
+def scores_in_words(scores: pd.DataFrame, with_earlier_runs: bool) -> str:
+    table = scores.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+    return f"{table}\n\n{textwrap.fill(LEGEND + ' Earlier runs are included.' * with_earlier_runs, 100)}"

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from tdlambda.logs.delimited import DelimitedText
-from tdlambda.logs.times import is_time_name
+from tdlambda.tables.delimited import DelimitedText
+from tdlambda.tables.times import is_time_name
 
 BATCH_CELLS = 1 << 18
 

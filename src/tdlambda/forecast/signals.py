@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from tdlambda.compiler.ops import op, subroutine
-from tdlambda.logs.records import record, vector
+from tdlambda.forecast.records import record, vector
 
 SPANS = (1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0)  # of the moving averages, in rows; the first is the last value
 _UNIT_SPAN = 2

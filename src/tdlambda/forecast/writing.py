@@ -18,10 +18,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from tdlambda.core.files import atomic_path
-from tdlambda.logs.cells import shown_times
-from tdlambda.logs.forecaster import Forecasts
-from tdlambda.logs.times import UNITS, Clock
+from tdlambda.forecast.cells import shown_times
+from tdlambda.forecast.forecaster import Forecasts
 from tdlambda.report.tables import as_text
+from tdlambda.tables.times import UNITS, Clock
 
 
 def check_paths(log: str, outputs: dict[str, Path | None]) -> None:

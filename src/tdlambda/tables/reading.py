@@ -15,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tdlambda.core.checks import choice
-from tdlambda.logs.columns import assign_roles, find_name, in_doubt
-from tdlambda.logs.numerals import MISSING, Numerals, is_text, matches
-from tdlambda.logs.sources import open_cells
-from tdlambda.logs.spill import Spill
-from tdlambda.logs.times import DATE_ORDERS, NO_TIME, UNITS, Clock, Timestamps
+from tdlambda.tables.columns import assign_roles, find_name, in_doubt
+from tdlambda.tables.numerals import MISSING, Numerals, is_text, matches
+from tdlambda.tables.sources import open_cells
+from tdlambda.tables.spill import Spill
+from tdlambda.tables.times import DATE_ORDERS, NO_TIME, UNITS, Clock, Timestamps
 
 _SUMMARY_ROW = r"(?i)^\s*((grand |sub)?totals?|sum|summe|average|avg|mean|min(imum)?|max(imum)?|合计):?\s*$"
 _TIME_ADVICE = (
@@ -34,6 +34,7 @@ class Chunk:
 
     times: np.ndarray | None  # int64 nanoseconds on the log's clock, or None with no time column
     values: np.ndarray  # float64, a column a signal; NaN is a missing value
+    reported: np.ndarray | None = None  # like `values`: whether the row is one of that signal's own. None if all are
 
 
 class Log:

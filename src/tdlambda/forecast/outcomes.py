@@ -6,14 +6,14 @@ from typing import IO, Any
 import numpy as np
 from matplotlib.dates import ConciseDateFormatter
 
-from tdlambda.logs.cells import shown_times
-from tdlambda.logs.forecaster import Forecaster, Forecasts
-from tdlambda.logs.horizons import Horizon, discount
-from tdlambda.logs.scoring import LEGEND, TAIL
-from tdlambda.logs.spill import Spill
+from tdlambda.forecast.cells import shown_times
+from tdlambda.forecast.forecaster import Forecaster, Forecasts
+from tdlambda.forecast.horizons import Horizon, discount
+from tdlambda.forecast.scoring import LEGEND, TAIL
 from tdlambda.report import plots
 from tdlambda.report.page import Section, write_page
 from tdlambda.returns import lambda_returns
+from tdlambda.tables.spill import Spill
 
 _SPANS = ("the whole run", "the latest rows")
 _MOST_PLOTS = 36

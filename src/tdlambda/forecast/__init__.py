@@ -1,0 +1,1 @@
+"""Forecasting the signals of a log, online."""

@@ -1,1 +1,0 @@
-"""Reading sensor logs, and predicting from them."""

@@ -1,0 +1,1 @@
+"""Reading logs, as they were exported, into times and numbers. It knows nothing of learning."""
