@@ -155,6 +155,58 @@ def test_a_larger_total_goes_further_and_other_settings_are_refused(tmp_path):
     assert (tmp_path / "checkpoint.npz").read_bytes() == stored
 
 
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+EVALUATED = {"steps": 300, "evaluate_every": 100, "evaluation_episodes": 1, "task": "gridworld"}
+
+
+@pytest.mark.parametrize(
+    ("gone", "settings"),
+    [([], {}), ([], {"runs": 2}), ([".progress/*"], {}), (["run.json"], {}), (["*.csv"], {}), (["*.csv", "best*"], {})],
+)
+def test_results_whose_checkpoint_was_moved_are_not_replaced(gone, settings, tmp_path):
+    td.train(SARSA, out=tmp_path, **EVALUATED, **settings)
+    for path in [path for pattern in ["checkpoint.npz", *gone] for path in tmp_path.glob(pattern)]:
+        path.unlink()
+    before = contents(tmp_path)
+    for change in ({}, {"seed": 1}):
+        with pytest.raises(ValueError, match=r"holds earlier results .* but no checkpoint"):
+            td.train(SARSA, out=tmp_path, **EVALUATED, **settings, **change)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["best.npz", "episodes.csv", "learning.png", "learners/0.npz", "run.json"])
+def test_a_users_own_file_is_not_replaced(name, tmp_path):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text('{"mine": 1}')
+    with pytest.raises(ValueError, match=name.split("/")[0]):
+        td.train(SARSA, out=tmp_path, **EVALUATED)
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
+
+
+def test_a_start_that_was_killed_before_its_first_checkpoint_can_be_repeated(tmp_path, monkeypatch):
+    def crash(*arguments):
+        raise Crash
+
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(progress.Progress, "save", crash)
+        td.train(SARSA, out=tmp_path, **EVALUATED)
+    with pytest.raises(ValueError, match=r"best\.npz"):
+        td.train(SARSA, out=tmp_path, seed=1, **EVALUATED)
+    assert_same(td.train(SARSA, out=tmp_path, **EVALUATED), td.train(SARSA, **EVALUATED))
+
+
+def test_a_run_that_diverged_with_no_checkpoint_makes_way_for_another(tmp_path):
+    for alpha in (0.9, 0.95):
+        with pytest.raises(td.DivergenceError):
+            td.train(td.TD(alpha=alpha, lam=1), "random-walk", episodes=200, out=tmp_path)
+        assert (tmp_path / "episodes.csv").exists() and not (tmp_path / "checkpoint.npz").exists()
+    td.train(td.TD(alpha=0.01), "random-walk", episodes=3, out=tmp_path)
+    assert len(pd.read_csv(tmp_path / "episodes.csv")) == 3
+
+
 def test_a_folder_is_not_carried_on_with_an_edited_environment(tmp_path):
     def lake(bonus, **options):
         return gymnasium.wrappers.TransformReward(

@@ -4,16 +4,16 @@ import contextlib
 import dataclasses
 import json
 import os
-import shutil
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
 
+from tdlambda.core.errors import DivergenceError
 from tdlambda.core.files import atomic_path
 from tdlambda.learners.online import OnlineLearner
 from tdlambda.learners.reopening import load_like
@@ -27,20 +27,24 @@ from tdlambda.training.runner import counted_from, stopped_at, stopped_on
 
 FORMAT = 1
 _MANIFEST = "run.json"
+_LEARNERS = (BEST, "learners/*.npz")
+_EXPORTS = (*(f"{name}.csv" for name in TABLES), "learning.png", "values.png")
 _EXPORTS_SHARE = 20  # rewriting the tables takes at most one part in so many of the time
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path, self._next_export = Path(path), 0.0
-        self.first_run = Progress(self.path, range(1))
+        self.first_run, self._is_claimed = Progress(self.path, range(1)), False
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The system lets go of the lock when the process ends, however that happens."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file; give a folder for the results")
-        (self.path / HIDDEN).mkdir(parents=True, exist_ok=True)
+        if not (self.path / _MANIFEST).exists() and not (self.path / CHECKPOINT).exists():
+            self._refuse_to_lose(self._files(*_LEARNERS, *_EXPORTS))  # before the lock leaves a file among them
+        self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / ".lock", blocking=False)
         try:
             lock.acquire()
@@ -48,11 +52,21 @@ class RunFolder:
             raise ValueError(
                 f"another train is writing to {self.path}; wait for it, or choose another folder"
             ) from None
-        try:
+        with contextlib.ExitStack() as stack:
+            stack.callback(lock.release)
+            stack.push(lambda kind, error, traceback: self._note_ending(error))
             self.first_run.stop_file.unlink(missing_ok=True)
             yield
-        finally:
-            lock.release()
+
+    def _note_ending(self, error: BaseException | None) -> None:
+        """So that a later call can tell a checkpoint that was taken away from one that there never was."""
+        if not self._is_claimed:
+            return
+        with contextlib.suppress(OSError):  # which must not hide how the run ended
+            if (self.path / CHECKPOINT).exists():
+                self._write(self._manifest() | {"saved": True})
+            elif isinstance(error, DivergenceError):
+                self._write(self._manifest() | {"diverged": self._files(*_LEARNERS, *_EXPORTS)})
 
     def holds(self, learner: OnlineLearner) -> bool:
         """Whether that is the learner in the folder's checkpoint."""
@@ -77,10 +91,11 @@ class RunFolder:
         if runs > 1:  # whose finished learners are gone, and so cannot go further
             asked |= {"length": [course.budget.steps, course.budget.episodes], "keep_learners": course.keep_learners}
         stored = self._manifest()
-        if not any([*self.path.glob(CHECKPOINT), *self.path.glob(f"{HIDDEN}/*.npz")]):
-            shutil.rmtree(self.path / HIDDEN)
-            (self.path / HIDDEN).mkdir()
-            (self.path / BEST).unlink(missing_ok=True)
+        if not (self.path / CHECKPOINT).exists():
+            self._refuse_to_lose(self._earlier_results(stored, asked))
+        if not self._files(CHECKPOINT, f"{HIDDEN}/*.npz"):
+            for name in self._files(*_LEARNERS, *_EXPORTS, f"{HIDDEN}/*"):
+                (self.path / name).unlink()
             stored = asked | {"interval": course.budget.interval, "first_weights": identity.of_first_weights(course)}
         asked |= {"interval": course.budget.interval} if own_interval else {}
         if changed := next((name for name, value in asked.items() if stored.get(name) != value), None):
@@ -96,7 +111,37 @@ class RunFolder:
         if stored["first_weights"] != identity.of_first_weights(course):
             message = f"{self.path} holds a run that began with other first weights than this module has. It goes on"
             warnings.warn(f"{message}; to start from these, choose another folder", RuntimeWarning, stacklevel=4)
-        self._write(stored | {"more": None})
+        self._begin(stored | {"more": None})
+
+    def _earlier_results(self, stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+        """Of a folder with no checkpoint: the files that are more than the remains of a start that failed."""
+        files = self._files(*_LEARNERS, *_EXPORTS)
+        if stored.get("saved"):
+            return [*files, *[HIDDEN] * bool(self._files(f"{HIDDEN}/*"))]
+        if "start" not in stored:
+            return [*files, *self._files(_MANIFEST)]
+        remains = stored.get("diverged", {})
+        if all(stored.get(name) == value for name, value in asked.items()):  # killed early: it makes them again
+            remains = remains | self._files(*_LEARNERS)
+        return [name for name, size in files.items() if remains.get(name) != size]
+
+    def _refuse_to_lose(self, names: Collection[str]) -> None:
+        if names:
+            shown = ", ".join(dict.fromkeys(Path(name).parts[0] for name in names))
+            raise ValueError(
+                f"{self.path} holds earlier results ({shown}) but no {CHECKPOINT}, and a new run would replace them; "
+                "put the checkpoint back, move them away, or choose another folder"
+            )
+
+    def _files(self, *patterns: str) -> dict[str, int]:
+        """The size of each, by its name within the folder."""
+        paths = (path for pattern in patterns for path in self.path.glob(pattern) if path.is_file())
+        return {path.relative_to(self.path).as_posix(): path.stat().st_size for path in paths}
+
+    def _begin(self, manifest: dict[str, Any]) -> None:
+        (self.path / HIDDEN).mkdir(exist_ok=True)
+        self._write(manifest)
+        self._is_claimed = True
 
     def _check_checkpoint(self, course: Course) -> None:
         latest = load_like(self.path / CHECKPOINT, course.first)
@@ -119,7 +164,7 @@ class RunFolder:
             earlier = Counts(*more["origin"])
             course.origin = course.origin if course.origin.has_reached(budget.goal(earlier)) else earlier
         self._adopt_tables(only_first_run=False)
-        self._write({"format": FORMAT} | stored | {"more": {"length": asked, "origin": list(course.origin)}})
+        self._begin({"format": FORMAT} | stored | {"more": {"length": asked, "origin": list(course.origin)}})
 
     @property
     def runs(self) -> int:
