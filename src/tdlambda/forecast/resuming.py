@@ -3,6 +3,7 @@
 import datetime
 import math
 import zoneinfo
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ class Overlap:
         self._time, self._latest, self._step = int(position["time"]), int(position["latest"]), position["step"]
         self._repeats, self._anchor, self._clock = int(position["repeats"]), anchor.copy(), clock
         self._over, self._found = not position["rows"], False
-        self.rows = 0
+        self._earliest = self._time - round((int(position["rows"]) - 1) * float(self._step))
+        self.rows = self._older = 0
 
     def length(self, times: np.ndarray, values: np.ndarray) -> int:
         """How many of the next rows to skip."""
@@ -59,7 +61,23 @@ class Overlap:
             skip, self._repeats = skip + 1, self._repeats - 1
         self._over = skip < len(times)
         self.rows += skip
+        self._older += int((times[:skip] < self._earliest).sum())
         return skip
+
+    def counts(self) -> Counter[str]:
+        """The rows skipped so far, by their description."""
+        learned = self.rows - self._older
+        return Counter(
+            {"rows skipped as older than the state": self._older, "rows skipped as already learned": learned}
+        )
+
+    def refuse_if_all_older(self) -> None:
+        """For the end of the log."""
+        if not self._over and self.rows == self._older > 0:
+            raise ValueError(
+                "every row of this log is older than the state, which learns only forwards in time. "
+                "To learn from it, start a new state and give the logs oldest first"
+            )
 
     def _search(self, times: np.ndarray, values: np.ndarray) -> int:
         same = (values == self._anchor) | (np.isnan(values) & np.isnan(self._anchor))
