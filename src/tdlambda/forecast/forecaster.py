@@ -171,7 +171,9 @@ class Forecaster:
                 rows = slice(start, start + size)
                 yield self._step(None if chunk.times is None else chunk.times[rows], values[rows], learn)
             spikes = int(model.signals["spikes"].sum() - spikes)
-            self.counts += Counter({"spikes dropped": spikes, "rows skipped as already learned": seen})
+            self.counts += Counter({"spikes dropped": spikes})
+            self.counts |= overlap.counts()
+        overlap.refuse_if_all_older()
         if still := (model.signals["unit"] == 0).sum():
             self.counts["constant or empty columns"] = int(still)
 
