@@ -1,17 +1,22 @@
+import gzip
 import io
+import os
 import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from test_logs_forecasts import plant, returns, same
 
 import tdlambda as td
 from tdlambda.cli import main
 from tdlambda.forecast import forecaster as forecaster_module
+from tdlambda.forecast import parquet_output, paths
 from tdlambda.forecast.outcomes import Outcomes
 
 
@@ -24,6 +29,19 @@ def folder(tmp_path, monkeypatch):
 
 def predict(line):
     return main(["predict", *line.split()])
+
+
+@pytest.fixture
+def piped(monkeypatch):
+    def run(data, line):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        return predict(f"- {line}")
+
+    return run
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().iterdir()}
 
 
 def start(line):
@@ -115,7 +133,10 @@ def test_state_remembers_the_time_column(folder, capsys):
         ("log.csv --report link.csv", "is the log itself"),
         ("log.csv --out a --state a", "both name"),
         ("log.csv --out .", "is a folder"),
-        ("log.csv --out out.parquet", "plain CSV"),
+        ("other.csv log.csv --out link.csv", "is the log itself"),
+        ("log.csv --out out.xlsx", ".csv or .parquet"),
+        ("log.csv --out out.csv --state new --horizon 5", "this run's columns"),
+        ("log.csv --out out.csv --state new --inputs level", "other predictions"),
         ("log.csv --state log.csv", "not a checkpoint"),
         ("log.csv --frozen --state absent", "needs a model"),
         ("log.csv --state state --horizon 5", "learned with --horizon 4 16 64"),
@@ -138,18 +159,195 @@ def test_a_failure_halfway_leaves_the_old_output(folder, capsys):
     before = (folder / "out.csv").read_bytes()
     good = "".join(f"{1_700_000_000 + row},1.{'0' * 200}\n" for row in range(10_000))
     (folder / "log.csv").write_text("time,y\n" + good + "broken,1\n" * 10_000)
-    assert predict("log.csv --out out.csv --state state") == 1
+    assert predict("log.csv --out out.csv") == predict("log.csv --out new.csv --state state") == 1
     assert "as a time" in capsys.readouterr().err
     assert (folder / "out.csv").read_bytes() == before
     assert sorted(path.name for path in folder.iterdir()) == ["log.csv", "out.csv"]
 
 
-def test_a_piped_log_is_not_overwritten(folder, monkeypatch, capsys):
-    text = (folder / "log.csv").read_bytes()
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text)))
-    assert predict("- --out log.csv") == 1
+@pytest.mark.parametrize("flags", ["--out log.csv", "--report log.csv", "--out log.csv --state state"])
+@pytest.mark.parametrize(
+    ("text", "stored"),
+    [
+        ("time_s,Füllstand\n0,1\n1,2\n", str.encode),
+        ("time_s,Füllstand\n0,1\n1,2\n", lambda text: text.encode("utf-16")),
+        ("time_s,y\n0,1\n1,2\n", lambda text: gzip.compress(text.encode())),
+        ("time_s,y,y@4\n0,1,1\n1,2,1\n", str.encode),
+        ("time_s,y@4\n0,1\n1,2\n", str.encode),
+        ("time_s,tag,value\n0,a,1\n0,b,2\n1,a,1\n1,b,2\n", str.encode),
+        ("1,2\n3,4\n", str.encode),
+    ],
+)
+def test_a_piped_log_is_not_overwritten(folder, piped, capsys, text, stored, flags):
+    (folder / "log.csv").write_bytes(stored(text))
+    before = contents()
+    assert piped(text.encode(), flags) == 1
     assert "may be the log itself" in capsys.readouterr().err
-    assert (folder / "log.csv").read_bytes() == text
+    assert contents() == before
+
+
+def test_a_pipe_may_replace_an_earlier_output(folder, piped):
+    (folder / "out.csv").write_text("row,'=y+6h,'=y@4:q0.1,'=y>80+6h\n1,1,1,1\n")
+    assert piped(b"=y\n1\n2\n", "--horizon 4 --out out.csv") == 0
+    assert list(pd.read_csv("out.csv")) == ["row", "'=y@4"]
+
+
+def test_names_print_under_an_ascii_locale(folder):
+    (folder / "dzień.csv").write_text("czas ż,ciśnienie\n2024-01-01,1\n2024-01-02,2\n", encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    line = "-m tdlambda predict dzień.csv --horizon 4 --out ż.csv --report ż.html"
+    done = subprocess.run([sys.executable, *line.split()], env=ascii_only, capture_output=True, check=True)
+    assert rb"ci\u015bnienie@4" in done.stdout
+    assert list(pd.read_csv("ż.csv")) == ["czas ż", "ciśnienie@4"]
+    assert "dzień.csv" in (folder / "ż.html").read_text(encoding="utf-8")
+
+
+STAMPS = pd.date_range("2024-10-27", periods=48, freq="10min")
+CLOCKS = {
+    "local": {"time": STAMPS},
+    "utc": {"time": STAMPS.tz_localize("UTC")},
+    "elapsed": {"time_s": np.arange(48) / 10},
+    "none": {},
+    "finer on day 1": {"time": STAMPS + pd.to_timedelta(500 * (np.arange(48) == 5), "ms")},
+    "finer on day 2": {"time": STAMPS + pd.to_timedelta(500 * (np.arange(48) == 40), "us")},
+    "summer ends": {"time": (STAMPS - pd.Timedelta("220min")).tz_localize("UTC").tz_convert("CET").tz_localize(None)},
+}
+
+
+def two_days(out="out.csv", clock="local"):
+    """Writes the logs, runs the first day, and returns the output of an unbroken run."""
+    log = pd.DataFrame(CLOCKS[clock] | {"level": plant(48).level})
+    for name, rows in {"log": log, "day1": log[:28], "day2": log[28:]}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    assert predict(f"log.csv --out whole.{out}") == predict(f"day1.csv --state state --out {out}") == 0
+    return Path(f"whole.{out}").read_bytes()
+
+
+DAY_2 = "day2.csv --state state --out out.csv"
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_days_add_up_to_an_unbroken_run_even_if_the_state_was_not_saved(folder, out, clock):
+    whole, state = two_days(out, clock), (folder / "state").read_bytes()
+    for _ in range(2):
+        (folder / "state").write_bytes(state)
+        assert predict(f"day2.csv --state state --out {out}") == 0
+        if out == "out.csv":
+            assert (folder / out).read_bytes() == whole
+        else:
+            assert pq.read_table(out).equals(pq.read_table(f"whole.{out}"))
+
+
+@pytest.mark.parametrize("missing_bytes", [1, 5, 30, 70, 500])
+def test_the_same_command_mends_what_a_kill_left(folder, missing_bytes):
+    whole = two_days()
+    (folder / "out.csv").write_bytes(whole[:-missing_bytes])
+    assert predict(DAY_2) == 0
+    assert (folder / "out.csv").read_bytes() == whole
+
+
+def test_a_csv_is_added_to_in_place_and_put_back_after_a_failure(folder, monkeypatch):
+    whole, before, inode = two_days(), contents(), (folder / "out.csv").stat().st_ino
+    monkeypatch.setattr(forecaster_module, "_BATCH_CELLS", 20)
+    with monkeypatch.context() as patch:
+        patch.setattr("tdlambda.forecast.resuming.Overlap.refuse_if_all_older", lambda self: int("broken"))
+        assert predict(DAY_2) == 1
+    assert contents() == before
+    assert predict(DAY_2) == 0
+    assert (folder / "out.csv").read_bytes() == whole and (folder / "out.csv").stat().st_ino == inode
+
+
+@pytest.mark.parametrize(
+    ("saved", "ending"),
+    [
+        (lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").replace(b"time", b'"time"'), b""),
+        (lambda text: text, b"\n\n"),
+        (lambda text: text, None),
+    ],
+)
+def test_an_output_that_was_saved_again_is_added_to_in_its_own_style(folder, saved, ending):
+    whole, text = two_days(), saved((folder / "out.csv").read_bytes())
+    (folder / "out.csv").write_bytes(text.rstrip() if ending is None else text + ending)
+    assert predict(DAY_2) == 0
+    assert (folder / "out.csv").read_bytes() == saved(whole)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b",", b";"), (b"2024-10-27", b"10/27/2024"), (b":00,", b","), (b"04:30:00,", b"a note\n")]
+)
+def test_an_output_that_a_spreadsheet_has_changed_is_refused(folder, capsys, old, new):
+    two_days()
+    (folder / "out.csv").write_bytes((folder / "out.csv").read_bytes().replace(old, new))
+    before = contents()
+    assert predict(DAY_2) == 1 and "give --out another name" in capsys.readouterr().err
+    assert contents() == before
+
+
+@pytest.mark.parametrize("clock", ["local", "none"])
+def test_a_new_state_or_a_frozen_one_doubles_no_row(folder, clock):
+    whole = two_days(clock=clock)
+    assert predict(f"{DAY_2} --frozen") == 0
+    before = contents()
+    assert predict(f"{DAY_2} --frozen") == 0
+    assert contents() == before and len(pd.read_csv("out.csv")) == 48
+    assert predict("day1.csv --state a --out new.csv") == predict("log.csv --state b --out new.csv") == 0
+    assert (folder / "new.csv").read_bytes() == whole
+
+
+def test_a_stream_that_was_killed_goes_on_from_a_later_row(folder, piped):
+    whole = two_days().splitlines(keepends=True)
+    rows = (folder / "log.csv").read_bytes().splitlines(keepends=True)
+    (folder / "out.csv").write_bytes(b"".join(whole[:40]) + whole[40][:9])
+    assert piped(b"".join(rows[:1] + rows[35:]), "--state state --out out.csv") == 0
+    assert (folder / "out.csv").read_bytes().startswith(b"".join(whole[:40]))
+    assert pd.read_csv("out.csv").time.equals(pd.read_csv("log.csv").time)
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
+def test_a_stream_keeps_its_rows_and_state_at_an_error(folder, piped, capsys, out):
+    good = "".join(f"{1_700_000_000 + row},1.{'0' * 200}\n" for row in range(10_000))
+    assert piped(("time,y\n" + good + "broken,1\n" * 10_000).encode(), f"--state state --out {out}") == 1
+    assert "as a time" in capsys.readouterr().err
+    written = (pd.read_csv if out == "out.csv" else pd.read_parquet)(out)
+    assert len(written) == td.Forecaster.load("state")._model.position["rows"][0] > 0
+
+
+@pytest.mark.parametrize("name", ["state", "out.csv"])
+def test_a_state_and_its_output_have_one_writer_at_a_time(folder, capsys, name):
+    two_days()
+    before = contents()
+    with paths.locked(folder / name):
+        assert predict(DAY_2) == 1
+    assert "another predict is writing" in capsys.readouterr().err
+    assert contents() == before
+
+
+def test_a_device_is_only_written_to(folder):
+    two_days()
+    assert predict(f"day2.csv --state state --out {os.devnull}") == 0
+    assert td.Forecaster.load("state").update_many("log.csv").empty
+
+
+def test_parquet_holds_what_python_returns(folder, monkeypatch):
+    monkeypatch.setattr(forecaster_module, "_BATCH_CELLS", 100)
+    monkeypatch.setattr(parquet_output, "_GROUP_CELLS", 700)
+    monkeypatch.setattr(parquet_output, "_GROUP_ARRAYS", 20)
+    plant(300).assign(time=lambda log: log.time.dt.tz_localize("CET")).to_parquet("log.parquet")
+    assert predict("log.parquet --out out.parquet") == 0
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), td.predict("log.parquet"), check_exact=True)
+    assert pq.read_metadata("out.parquet").num_row_groups == 3
+
+
+def test_rows_older_than_the_state_are_called_so(folder, capsys):
+    two_days()
+    assert predict("day2.csv --state late --out late.csv") == 0
+    before = contents()
+    assert predict("day1.csv --state late --out late.csv") == 1
+    assert "older than the state" in capsys.readouterr().err
+    assert contents() == before
+    assert predict("log.csv --state late --out late.csv") == 0
+    assert "older than the state: 28; rows skipped as already learned: 20" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")

@@ -1,103 +1,83 @@
-"""One run of `tdlambda predict`: from a log to the predictions, the report, the state and a summary."""
+"""One run of `tdlambda predict`: from logs to the predictions, the report, the state and a summary."""
 
 import contextlib
 import itertools
-import signal
-import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tdlambda.forecast import writing
-from tdlambda.forecast.forecaster import Forecaster, Forecasts
+from tdlambda.forecast import paths, summary
+from tdlambda.forecast.forecaster import Forecaster
 from tdlambda.forecast.scoring import scores_in_words
-from tdlambda.tables.reading import Log
+from tdlambda.forecast.streams import Stream
+from tdlambda.forecast.writing import Output
 
 _SAVE_SECONDS = 60
 
 
 def run(
-    forecaster: Forecaster, source: str, reading: dict[str, Any], *,
+    forecaster: Forecaster, sources: Sequence[str], reading: dict[str, Any], *,
     out: Path | None, report: Path | None, state: Path | None, frozen: bool,
 ) -> str:  # fmt: skip
     """Returns the summary. `out` is None for standard output. The state is saved after the rows that it covers."""
-    writing.check_paths(source, {"--out": out, "--report": report, "--state": state})
-    resumed, saving = bool(forecaster.names), None if frozen else state
-    with forecaster.open(source, **reading) as log, contextlib.ExitStack() as stack:
-        live = writing.is_piped() if source == "-" else log.live
+    paths.check_paths(sources, out, report, state)
+    last_learned, saving = _last_time(forecaster), None if frozen else state
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(paths.locked(saving))
+        stack.enter_context(paths.locked(out if state else None))
+        log = stack.enter_context(forecaster.open(sources[0] if len(sources) == 1 else list(sources), **reading))
+        live = paths.is_piped() if "-" in sources else log.live
         batches = forecaster.batches(log, learn=not frozen)
-        if live:
-            for path in (out, report):
-                writing.check_not_piped_in(path, forecaster.targets or [])
-            batches = _until_stopped(batches, forecaster, saving)
+        stream = stack.enter_context(Stream(batches)) if live else None
+        batches = iter(stream or batches)
         first = list(itertools.islice(batches, 1))
+        if stream and stream.error:
+            raise stream.error
+        if live:
+            paths.check_not_piped_in(out, report, forecaster.targets or [])
         if not first and out and out.is_file():
-            return f"{_describe(log)}\nNo row is new, so {out} is left as it was."
+            return summary.printable([summary.describe(log), f"No row is new, so {out} is left as it was."])
+
+        output = Output(out, [log.time_name or "row", *forecaster.names], log.clock, live)
+        if state and first:
+            output.add_to_earlier(last_learned, int(first[0].times[0]))
         if report:
             from tdlambda.forecast.outcomes import Outcomes
 
             outcomes = Outcomes(forecaster, stack.enter_context(tempfile.TemporaryFile()))
-        with writing.opened(out, live) as file:
-            writer = writing.CsvWriter(file, [log.time_name or "row", *forecaster.names], log.clock)
+        saved_at = time.monotonic()
+        with output:
             for batch in itertools.chain(first, batches):
-                writer.write(batch)
+                output.write(batch)
                 if report:
                     outcomes.add(batch)
-        lines = [_describe(log)]
+                if output.grows and time.monotonic() > saved_at + _SAVE_SECONDS:
+                    _save(forecaster, saving, output)
+                    saved_at = time.monotonic()
+        if stream:  # its rows cannot be read again, whatever fails next
+            _save(forecaster, saving, output)
+            if stream.error:
+                raise stream.error
         if report:
-            title = "standard input" if source == "-" else Path(source).name
-            outcomes.write(report.resolve(), f"Predictions for {title}", lines[0])
-    if saving:
-        forecaster.save(saving.resolve())
+            outcomes.write(report.resolve(), summary.title(sources), summary.describe(log))
+        if not stream:  # last, so that after any failure the same command does it all
+            _save(forecaster, saving, output)
+
+    resumed, lines = last_learned is not None, [summary.describe(log)]
     if resumed and log.clock is None:
         lines.append("With no times, every row was taken as new.")
     lines += ["", scores_in_words(forecaster.scores(), with_earlier_runs=resumed and not frozen)]
-    if written := [str(path) for path in (out, report, saving) if path]:
-        lines.append(f"Wrote {', '.join(written)}")
-    return "\n".join(lines)
+    return summary.printable(lines + summary.files_written(output, report, saving))
 
 
-def _until_stopped(batches: Iterator[Forecasts], forecaster: Forecaster, state: Path | None) -> Iterator[Forecasts]:
-    """Ctrl-C and SIGTERM are how a live stream ends. They take effect between batches, so nothing is half done."""
-    stopped, saved_at = False, time.monotonic()
-
-    def stop(number: int, frame: Any) -> None:
-        nonlocal stopped
-        stopped = True
-        while frame and frame.f_code is not Log.__iter__.__code__:
-            frame = frame.f_back
-        if frame:  # it is waiting for rows
-            raise KeyboardInterrupt
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        for batch in batches:
-            yield batch
-            if state and time.monotonic() > saved_at + _SAVE_SECONDS:
-                forecaster.save(state.resolve())
-                saved_at = time.monotonic()
-            if stopped:
-                raise KeyboardInterrupt
-    except KeyboardInterrupt:
-        print("tdlambda: stopped before the end of the stream", file=sys.stderr)
-    except ValueError:
-        if state:  # the rows so far are in the output, and cannot be read again
-            forecaster.save(state.resolve())
-        raise
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+def _last_time(forecaster: Forecaster) -> int | None:
+    """That of the last row learned, or its number if the log has no times."""
+    return int(forecaster._model.position["time"][0]) if forecaster.names else None
 
 
-def _describe(log: Log) -> str:
-    time = f"times from {log.time_name!r}" if log.time_name else "no time column"
-    lines = [f"Read {log.counts['rows']:,} rows{', newest first' * log.newest_first}, with {time}."]
-    if flaws := [f"{what}: {number:,}" for what, number in log.counts.items() if what != "rows"]:
-        lines.append(f"Found {'; '.join(flaws)}.")
-    if log.ignored:
-        lines.append(f"Columns left out, as they hold text or times: {', '.join(log.ignored)}.")
-    return "\n".join(lines)
+def _save(forecaster: Forecaster, state: Path | None, output: Output) -> None:
+    if state:
+        output.sync()
+        forecaster.save(state.resolve())
