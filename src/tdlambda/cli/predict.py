@@ -9,7 +9,7 @@ from tdlambda.cli import reading_flags
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("log", help="a CSV, TSV or Parquet file, or - for standard input")
+    add("log", nargs="+", help="CSV, TSV or Parquet files in time order, or - for standard input")
     add(
         "--target", nargs="+", action="extend", metavar="COLUMN", help="what to predict (default: every numeric column)"
     )
