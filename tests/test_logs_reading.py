@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tdlambda.forecast import delimited, sources
+from tdlambda.tables import sources
 from tdlambda.tables.reading import Log
 
 TIMES = pd.date_range("2024-03-11 18:00", periods=12, freq="6h", unit="ns")
@@ -99,7 +99,7 @@ def test_saved_forms_read_as_the_clean_file(read, form):
 
 @pytest.mark.parametrize("form", ["clean", "titles", "text column", "newest first", "decimal commas"])
 def test_block_boundaries_change_nothing(read, monkeypatch, form):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 37)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 37)
     assert_clean(*read(SAVED_AS[form]))
 
 
@@ -174,7 +174,7 @@ def test_times_without_dates(read, text, clock, steps):
 
 
 def test_a_far_later_date_settles_day_and_month(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
     days = pd.date_range("2024-02-01", periods=13, unit="ns")
     log, times, _ = read(pd.DataFrame({"date": days.strftime("%d/%m/%Y"), "y": 1}).to_csv(index=False))
     np.testing.assert_array_equal(times, days.asi8)
@@ -236,7 +236,7 @@ def test_logs_without_times(read, text, columns, expected):
 
 
 def test_a_decimal_after_many_whole_numbers_is_not_rounded(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 256)
     assert read("a;b\n" + "1;2\n" * 600 + "0,4;2\n")[2][-1, 0] == 0.4
 
 
@@ -317,7 +317,7 @@ def test_written_numbers_come_back_exactly(rows, dialect):
 @pytest.mark.parametrize(("name", "encoding"), [("Расход", "cp1251"), ("Ροή_νερού", "cp1253"), ("流量", "gbk")])
 def test_another_alphabet_asks_for_its_code_page(read, name, encoding):
     data = CLEAN.replace("flow", name).encode(encoding)
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.warns(UserWarning, match="--encoding"):
         read(data)
     assert read(data, encoding=encoding)[0].columns[0] == name
 

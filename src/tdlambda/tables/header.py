@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from typing import Literal
 
-from tdlambda.tables.numerals import MISSING, split_unit
+from tdlambda.tables.numerals import MISSING, SWITCH, SWITCH_WORDS, split_unit
 from tdlambda.tables.times import is_time_name, time_parts
 
 Kind = Literal["empty", "number", "time", "text"]
 _UNIT = re.compile(
     r"(?i)[\[(].*[\])]|-|.{0,4}[%°/²³].{0,4}|[kmµhd]?(s|m|g|v|a|w|wh|pa|hz|bar|l|k|c|f|b)|units?"
     r"|deg ?[cf]?|rpm|ppm|psi|volts|sec|min|utc|rn|avg|smp|[ymdhs]{2,4}[-/.:].*"
+    r"|l?real|float\d*|double|d?word|[ud]?int(eger)?\d*|bool(ean)?|string|text|analog|digital"
 )
 
 
@@ -18,6 +19,8 @@ def cell_kind(cell: str) -> Kind:
     cell = cell.strip()
     if re.match(MISSING, cell):
         return "empty"
+    if cell.lower() in SWITCH_WORDS:  # `open` and `running` are also names
+        return "number" if cell.lower() in ("true", "false") else "text"
     return "number" if split_unit(cell) else "time" if any(time_parts(cell)) else "text"
 
 
@@ -72,7 +75,7 @@ def find_table(rows: list[list[str]]) -> tuple[list[str], int]:
 def _as_word(cell: str, units: set[str]) -> str:
     """A cell like 12V is a name, unless the data have that unit."""
     parts = split_unit(cell) if cell[-1:].isalpha() else None
-    return "word" if parts and parts[1] and parts[1] not in units else cell
+    return "word" if parts and parts[1] not in ("", SWITCH, *units) else cell
 
 
 def _misfit(names: int, cells: int) -> ValueError:
@@ -104,7 +107,7 @@ def _merit(row: list[str]) -> tuple[bool, bool, int]:
     filled = [cell.strip() for cell in row if cell.strip()]
     units = sum(bool(_UNIT.fullmatch(cell)) for cell in filled)
     timed = any(map(is_time_name, filled)) and not any(cell_kind(cell) == "time" for cell in filled)
-    return timed, 2 * units < len(filled), len(filled)
+    return timed, 2 * units < len(filled), len(set(filled))
 
 
 def _is_outage(row: list[str]) -> bool:

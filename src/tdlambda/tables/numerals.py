@@ -3,25 +3,39 @@
 import contextlib
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = r"(?i)^(|[-–—.?*]+|[-+]?(nan|inf|infinity)|n[/.]?a\.?|nat|null|none|nil|missing|bad|err(or)?|#\S+)$"
+MISSING = (
+    r"(?i)^(|[-–—.?*_]+|[-+]?(nan|inf|infinity)|n[/.]?a\.?|nat|<na>|\(?(null|none|empty|blank)\)?|nil|missing|#\S+"
+    r"|no[ _]?(data|value|sample|result|reading|signal)|bad([ _]?(input|data|value|quality))?|err(or)?|invalid"
+    r"|(i/o )?time ?out|(comm|calc) fail(ed|ure)?|not (available|connect(ed)?)|unavailable|unknown|undefined"
+    r"|scan off|pt created|intf shut)$"
+)
+SWITCH = "on/off"  # stands as the unit of the words below
+_SWITCHES = (
+    "true/false on/off yes/no open/closed opened/close running/stopped run/stop started/stopped start/stop "
+    "active/inactive enabled/disabled high/low up/down online/offline connected/disconnected "
+    "ein/aus ja/nein wahr/falsch"
+)
+SWITCH_WORDS = {word: digit for pair in _SWITCHES.split() for word, digit in zip(pair.split("/"), "10", strict=True)}
 _GROUPED = r"[1-9]\d{0,2}(%s\d{3})+"
 _POINT = rf"^[-+]?(({_GROUPED % ','}|\d+)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?((" + _GROUPED % r"\." + r"|\d+)(,\d*)?|,\d+)([eE][-+]?\d+)?$"
-_QUANTITY = re.compile(r"([-+(]?)([$€£¥]?) ?([-+]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?)([-)]?) ?([^\d\s.,:_]{0,7})")
-_SWITCH = {"true": "1", "false": "0"}
+_QUANTITY = re.compile(
+    r"([-+(]?)([$€£¥]?) ?([-+]?[.,]?\d[\d.,' ]*(?:[eE][-+]?\d+)?)([-)]?) ?"
+    r"([^\d\s.,:_]{0,7}|[^\d\s.,:_]{0,4}m[23](?:/\w+)?)"
+)
 
 
 def split_unit(cell: str) -> tuple[str, str] | None:
     """The plain numeral in `cell` and its unit, such as ("-1.5", "°C"), or None for other text."""
     cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'").strip()
-    match = _QUANTITY.fullmatch(_SWITCH.get(cell.lower(), cell))
+    if cell.lower() in SWITCH_WORDS:
+        return SWITCH_WORDS[cell.lower()], SWITCH
+    match = _QUANTITY.fullmatch(cell)
     if not match:
         return None
     before, currency, digits, after, unit = match.groups()
@@ -30,17 +44,34 @@ def split_unit(cell: str) -> tuple[str, str] | None:
     return (numeral, currency + unit) if re.match(_POINT, numeral) or re.match(_COMMA, numeral) else None
 
 
-def usual_unit(cells: Iterable[str]) -> str:
-    units = Counter(parts[1] for cell in cells if (parts := split_unit(cell)))
-    return units.most_common(1)[0][0] if units else ""
-
-
 def is_text(cells: pa.Array) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
+def as_text(cells: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+
+
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+
+
+class MissingCodes:
+    """The numbers and the words that a user has declared to mean "missing"."""
+
+    def __init__(self, codes: list[str]) -> None:
+        self._words = [code.strip().lower() for code in codes]
+        self.numbers: list[float] = []
+        for code in codes:
+            with contextlib.suppress(ValueError), np.errstate(over="ignore"):
+                number = float(code.replace(",", ".").replace("−", "-"))
+                self.numbers += [number, float(np.float32(number))]  # as a column of float32 holds it
+                self._words.remove(code.strip().lower())  # or it would blank an hour, a tag or a year
+
+    def blank_words(self, cells: pa.Array) -> pa.Array:
+        if not self._words or not is_text(cells):
+            return cells
+        return pc.if_else(pc.is_in(pc.utf8_lower(as_text(cells)), pa.array(self._words)), "NaN", cells)
 
 
 class Numerals:
@@ -53,8 +84,8 @@ class Numerals:
         self.decimal = decimal
         self._separator = separator
 
-    def read(self, columns: list[pa.Array], units: list[str], rows: int) -> tuple[np.ndarray, np.ndarray]:
-        """A matrix with NaN where there is no finite number, and a mask of the cells that held other text."""
+    def read(self, columns: list[pa.Array], rows: int) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
+        """The values, NaN unless finite; a mask of the cells with other text; and the units, where a column has any."""
         values = np.empty((rows, len(columns)))
         unreadable = np.zeros(values.shape, bool)
         spelled = {}
@@ -64,13 +95,13 @@ class Numerals:
             elif (plain := self._read_plain(cells)) is not None:
                 values[:, index] = plain
             else:
-                spelled[index] = _Spellings(cells, units[index])
+                spelled[index] = _Spellings(cells)
         if self.decimal is None:
             self._find_mark(list(spelled.values()))
         for index, column in spelled.items():
             values[:, index], unreadable[:, index] = column.read(self.decimal or self._likely_mark(column))
         values[np.isinf(values)] = np.nan
-        return values, unreadable
+        return values, unreadable, {index: c.units for index, c in spelled.items() if c.units is not None}
 
     def _read_plain(self, cells: pa.Array) -> np.ndarray | None:
         """The quick way, for a column of bare numbers."""
@@ -108,15 +139,17 @@ class Numerals:
 class _Spellings:
     """A column of text, and which of its cells are numbers under each decimal mark."""
 
-    def __init__(self, cells: pa.Array, unit: str) -> None:
+    def __init__(self, cells: pa.Array) -> None:
         numerals = pc.utf8_trim_whitespace(cells).fill_null("")
         self.missing = matches(numerals, MISSING)
         odd = ~(self.missing | matches(numerals, r"^[-+]?[\d.,]+([eE][-+]?\d+)?$"))
+        self.units: np.ndarray | None = None
         if odd.any():
             distinct = numerals.filter(odd).dictionary_encode()
-            split = map(split_unit, distinct.dictionary.to_pylist())
-            # A value in another unit than its column's is not comparable with the rest.
-            tidy = [parts[0] if parts and parts[1] in ("", unit) else "" for parts in split]
+            tidy, units = zip(*(split_unit(cell) or ("", "") for cell in distinct.dictionary.to_pylist()), strict=True)
+            if any(units):
+                self.units = np.full(len(cells), "", object)
+                self.units[odd] = np.array(units, object)[distinct.indices.to_numpy()]
             numerals = pc.replace_with_mask(numerals, odd, pa.array(tidy, cells.type).take(distinct.indices))
         self.numerals = numerals
         self.point, self.comma = matches(numerals, _POINT), matches(numerals, _COMMA)

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tdlambda.tables.numerals import Numerals, matches
+from tdlambda.tables.numerals import Numerals, as_text, matches
 
 Clock = Literal["local", "utc", "elapsed", "unitless"]
 NO_TIME = np.iinfo(np.int64).min
@@ -37,9 +37,10 @@ _TIME_NAME = re.compile(
     r"(date ?time|time ?stamp|time|date|epoch|unix|ts|elapsed|millis|micros|zeit|datum|fecha|时间|日期)"
     rf"( (utc|unix|epoch|{'|'.join(_UNIT_WORDS.values())}))?|t (s|ms|us)"
 )
-_ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2}
-_ZONES |= {"EEST": 3, "JST": 9, "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6}
-_ZONES |= {"PST": -8, "PDT": -7}
+_ZONES = {"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3}
+_ZONES |= {"JST": 9, "EST": -5, "EDT": -4}
+_AFTER_GMT = {"BST": 1, "IST": 1}  # British and Irish summer time; alone, they may be Bangladesh's and India's
+_DIGITS = {"%Y": 4, "%j": 3} | dict.fromkeys(["%y", "%m", "%d", "%H", "%M", "%S"], 2)
 _STAMP = (
     r"^(?P<date>|.*?[^\d:])(?P<h>\d{1,6}):(?P<m>[0-5]?\d)(?::(?P<s>[0-5]?\d|60)(?:[.,:](?P<f>\d{1,9})\d*)?)?"
     r"\s*(?P<half>[aApP]\.?[mM]\.?)?\s*(?P<zone>[A-Z]{0,4}\s*(?:[-+]\d\d?(?::?\d\d)?)?)(?P<year> \d{4})?$"
@@ -49,12 +50,12 @@ _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _OTHER_DATE = re.compile(rf"(?i)(?=.*\b({_MONTHS}))(?=.*(\d{{4}}|\d\D+\d\d)).{{8,32}}|\d{{4}}-\d\d|\d{{8}}T\d+Z?")
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(_words(name)))
+    return bool(_TIME_NAME.fullmatch(name_words(name)))
 
 
 def time_parts(cell: str) -> tuple[bool, bool]:
@@ -85,10 +86,17 @@ class Timestamps:
         self._name, self._format, self.order = name, time_format, date_order
         self._numerals, self._later_dates = numerals, later_dates
         self._numeric: bool | None = None
+        self._zoned: bool | None = None
         self._last_time_of_day: int | None = None
+
+    def rewind(self) -> None:
+        """The next cells are the log's first again."""
+        self._last_time_of_day = None
 
     def read(self, columns: list[pa.Array]) -> np.ndarray:
         """Nanoseconds, and NO_TIME for the cells that hold none."""
+        if self._format and "%" in self._format and len(columns) > 1 and len(self._format.split()) == len(columns):
+            return self._read_pattern(columns, self._format)
         cells = columns[0] if len(columns) == 1 else _joined(columns)
         if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
             self.clock = "utc" if getattr(cells.type, "tz", None) else "local"
@@ -97,10 +105,7 @@ class Timestamps:
             self.clock = "elapsed"
             return _integers(pc.cast(cells, pa.duration("ns")))
         if self._format and "%" in self._format:
-            self.clock = "utc" if "%z" in self._format.lower() else "local"
-            texts = pc.utf8_trim_whitespace(pc.cast(cells, pa.string())).to_pandas()
-            parsed = pd.to_datetime(texts, format=self._format, errors="coerce", utc=True)
-            return _integers(pa.array(parsed, pa.timestamp("ns", "UTC")))
+            return self._read_pattern([cells], self._format)
         if pa.types.is_time(cells.type):
             cells = pc.cast(cells, pa.string())
         if self._numeric is None:
@@ -108,8 +113,23 @@ class Timestamps:
             self._numeric = 2 * matches(filled, r"^\s*-?\d+([.,]\d+)?([eE].?\d+)?\s*$").sum() > len(filled)
         return self._read_numbers(cells) if self._numeric else self._read_text(cells)
 
+    def _read_pattern(self, columns: list[pa.Array], pattern: str) -> np.ndarray:
+        self.clock = "utc" if "%z" in pattern.lower() else "local"
+        texts, next_day = [], np.zeros(len(columns[0]), bool)
+        for cells, piece in zip(map(as_text, columns), pattern.split() if columns[1:] else [pattern], strict=True):
+            if re.fullmatch(f"({'|'.join(_DIGITS)})+", piece):  # as a number, 01:10 is 110, which reads as 11:00
+                cells = pc.utf8_lpad(cells, sum(_DIGITS[field] for field in re.findall("%.", piece)), "0")
+            if piece.startswith("%H"):  # loggers end a day at 2400
+                next_day = matches(cells, "^24[0:]*$")
+                cells = pc.replace_substring_regex(cells, "^24([0:]*)$", r"00\1")
+            texts.append(cells)
+        joined = pc.binary_join_element_wise(*texts, " ").to_pandas()
+        parsed = pd.to_datetime(joined, format=pattern, errors="coerce", utc=True)
+        times = _integers(pa.array(parsed.where(parsed.dt.year.between(1678, 2261)), pa.timestamp("ns", "UTC")))
+        return np.where(next_day & (times != NO_TIME), times + DAY, times)
+
     def _read_numbers(self, cells: pa.Array) -> np.ndarray:
-        numbers = self._numerals.read([cells], [""], len(cells))[0][:, 0]
+        numbers = self._numerals.read([cells], len(cells))[0][:, 0]
         known = ~np.isnan(numbers)
         if not known.any():
             return np.full(len(cells), NO_TIME)
@@ -132,7 +152,7 @@ class Timestamps:
         return np.where(known, whole.astype(np.int64) * unit + fraction.astype(np.int64), NO_TIME)
 
     def _guess_format(self, numbers: np.ndarray) -> str:
-        first, words = numbers[0], _words(self._name)
+        first, words = numbers[0], name_words(self._name)
         for unit, spellings in _UNIT_WORDS.items():
             if re.search(rf"\b({spellings})$", words):
                 return unit
@@ -168,8 +188,11 @@ class Timestamps:
             return self._count_days(since_midnight, undated)
         zones = parts["zone"].dictionary_encode()
         names = zones.dictionary.to_pylist()
-        offsets = np.array([_offset(zone) for zone in names], np.int64)[zones.indices.to_numpy()]
-        if any(names):
+        if self._zoned is None and any(names):  # CST is Chicago's and China's, so such times stay as they are written
+            first = next(filter(None, names))
+            self._zoned = first.strip() in _ZONES or first[-1].isdigit()
+        offsets = np.array([_offset(zone) if self._zoned else 0 for zone in names], np.int64)[zones.indices.to_numpy()]
+        if self._zoned:
             self.clock = "utc"
         known = (days != NO_TIME) & (offsets != NO_TIME) & (hours <= 24)
         return np.where(known, days + since_midnight - offsets, NO_TIME)
@@ -213,19 +236,22 @@ def _possible_orders(dates: list[re.Match[str]]) -> list[str]:
 
 
 def _joined(columns: list[pa.Array]) -> pa.Array:
-    texts = [pc.utf8_trim_whitespace(pc.cast(cells, pa.string())) for cells in columns]
+    texts = list(map(as_text, columns))
     if len(texts) == 2:
         date = pc.replace_substring_regex(texts[0], r" 0?0:00[:0.]*$", "")
         time = pc.replace_substring_regex(texts[1], DOTTED_CLOCK, r"\1:\2:\3")
     else:
-        date = pc.binary_join_element_wise(*texts[:3], "-")
+        year = pc.replace_substring_regex(texts[0], r"^(69|[7-9]\d)$", r"19\1")
+        date = pc.binary_join_element_wise(pc.replace_substring_regex(year, r"^(\d\d)$", r"20\1"), *texts[1:3], "-")
         time = pc.binary_join_element_wise(*[*texts, "0", "0", "0"][3:6], ":")
+        if len(texts) == 4:  # the fourth may be a whole time of day
+            time = pc.if_else(pc.match_substring(texts[3], ":"), texts[3], time)
     return pc.binary_join_element_wise(date, time, " ")
 
 
 def _split(cells: pa.Array) -> dict[str, pa.Array]:
     """The fields of _STAMP, where a cell with no time of day is all date."""
-    cells = pc.utf8_trim_whitespace(pc.cast(cells, pa.string())).fill_null("")
+    cells = as_text(cells).fill_null("")
     found = pc.extract_regex(cells, _STAMP)
     parts = {field.name: column for field, column in zip(found.type, found.flatten(), strict=True)}
     parts["date"] = pc.coalesce(pc.binary_join_element_wise(parts["date"], parts["year"], ""), cells)
@@ -261,7 +287,8 @@ def _offset(zone: str) -> int:
     match = re.fullmatch(r"([A-Z]*)\s*(?:([-+])(\d\d??):?(\d\d)?)?", zone)
     if match and match[2]:
         return int(match[2] + "1") * (int(match[3]) * 60 + int(match[4] or 0)) * UNITS["min"]
-    return _ZONES[name] * UNITS["h"] if (name := zone.strip()) in _ZONES else NO_TIME
+    hours = (_ZONES | _AFTER_GMT).get(zone.strip())
+    return NO_TIME if hours is None else hours * UNITS["h"]
 
 
 def _are_whole(numbers: np.ndarray) -> bool:
