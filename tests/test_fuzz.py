@@ -130,7 +130,7 @@ def test_sweep_folders(command):
         ("sweep sweep.toml --out out --jobs 1", "out shard", ["0/0", "3/2", "-1/2", "1/" + "9" * 30, "log.csv"]),
         (
             "predict log.csv",
-            "target horizon inputs out state time time-format date-order decimal encoding",
+            "target horizon inputs out state time time-format date-order decimal encoding tag missing sheet",
             ["level", "time", "1e999h", "1e300w", "%Q", "%d%d", "%Y(", "excel", "d", "hex", "utf-16", "idna"],
         ),
         ("reproduce lambda-weights", "out", ["log.csv"]),
@@ -148,6 +148,10 @@ def test_logs(command):
     rng, text = random.Random(0), Path("log.csv").read_bytes()
     forms = [text[:200], text.replace(b",", b";").replace(b".", b","), gzip.compress(text), plant(30).to_parquet()]
     forms += [text.decode().encode("utf-16"), b"t y\n1700000000 1\n1700000001 2\n", b"date,y\n1/13/24,1\n1/14/24,2\n"]
+    long = plant(8).melt("time", var_name="tag")
+    forms += [long.to_csv(index=False).encode(), long.to_json(orient="records", lines=True, date_format="iso").encode()]
+    plant(8).to_excel("log.xlsx", index=False)
+    forms += [Path("log.xlsx").read_bytes()]
     statuses = set()
     for _ in range(50 * SCALE):
         Path("log").write_bytes(data := damaged(rng, rng.choice(forms)))

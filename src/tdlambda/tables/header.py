@@ -11,7 +11,7 @@ Kind = Literal["empty", "number", "time", "text"]
 _UNIT = re.compile(
     r"(?i)[\[(].*[\])]|-|.{0,4}[%°/²³].{0,4}|[kmµhd]?(s|m|g|v|a|w|wh|pa|hz|bar|l|k|c|f|b)|units?"
     r"|deg ?[cf]?|rpm|ppm|psi|volts|sec|min|utc|rn|avg|smp|[ymdhs]{2,4}[-/.:].*"
-    r"|l?real|float\d*|double|d?word|[ud]?int(eger)?\d*|bool(ean)?|string|text|analog|digital"
+    r"|l?real|float\d*|double|d?word|[ud]?int(eger)?\d*|bool(ean)?|string|text|analog|digital|#?yr|mo|dy|hr|mn"
 )
 
 

@@ -12,12 +12,12 @@ MISSING = (
     r"(?i)^(|[-–—.?*_]+|[-+]?(nan|inf|infinity)|n[/.]?a\.?|nat|<na>|\(?(null|none|empty|blank)\)?|nil|missing|#\S+"
     r"|no[ _]?(data|value|sample|result|reading|signal)|bad([ _]?(input|data|value|quality))?|err(or)?|invalid"
     r"|(i/o )?time ?out|(comm|calc) fail(ed|ure)?|not (available|connect(ed)?)|unavailable|unknown|undefined"
-    r"|scan off|pt created|intf shut)$"
+    r"|off-?line|scan off|pt created|intf shut)$"
 )
 SWITCH = "on/off"  # stands as the unit of the words below
 _SWITCHES = (
     "true/false on/off yes/no open/closed opened/close running/stopped run/stop started/stopped start/stop "
-    "active/inactive enabled/disabled high/low up/down online/offline connected/disconnected "
+    "active/inactive enabled/disabled high/low up/down "
     "ein/aus ja/nein wahr/falsch"
 )
 SWITCH_WORDS = {word: digit for pair in _SWITCHES.split() for word, digit in zip(pair.split("/"), "10", strict=True)}
@@ -49,7 +49,10 @@ def is_text(cells: pa.Array) -> bool:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+    try:
+        return pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and raw bytes
+        return pa.nulls(len(cells), pa.string())
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:

@@ -61,24 +61,26 @@ class Pivot:
 
     def _records(self, rows: Rows, file: int) -> np.ndarray:
         assert rows.tags is not None
-        tags, self._timed = rows.tags.remove_unused_categories(), rows.times is not None
+        self._timed = rows.times is not None
+        timed = slice(None) if rows.times is None else rows.times != NO_TIME
+        tags = rows.tags[timed].remove_unused_categories()
         numbers = [self._numbers.setdefault(tag, len(self._numbers)) if tag else -1 for tag in tags.categories]
         if len(self._numbers) > MOST_TAGS:
             raise ValueError(f"the log has more than {MOST_TAGS:,} tags, which is the limit. Export fewer. {ADVICE}")
         records = np.empty(len(tags), self._record)
         records["row"] = self._rows + np.arange(len(tags))
-        records["time"] = records["row"] if rows.times is None else rows.times
-        records["tag"], records["file"] = np.array(numbers)[tags.codes], file
+        records["time"] = records["row"] if rows.times is None else rows.times[timed]
+        records["tag"], records["file"] = np.array(numbers, np.int16)[tags.codes], file
         self._rows += len(tags)
         tagged = records["tag"] >= 0
         count(self._counts, "rows skipped for lack of a tag", (~tagged).sum())
         if self._counts["rows skipped for lack of a tag"] > 10 + self._rows / 4:
             raise ValueError(f"over a quarter of the rows have no tag. Fill it in on every row. {ADVICE}")
-        for index, values in enumerate(rows.values.T):
+        for index, values in enumerate(rows.values[timed].T):
             records[f"value{index}"] = values
             self._with_numbers[records["tag"][tagged & ~np.isnan(values)], index] = True
-            self._with_words[records["tag"][tagged & rows.unreadable[:, index]], index] = True
-        return records[tagged & (records["time"] != NO_TIME)]
+            self._with_words[records["tag"][tagged & rows.unreadable[timed, index]], index] = True
+        return records[tagged]
 
     def _checked(self, stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """A stream's rows may come a little late, but its tags cannot come one after another."""
@@ -106,7 +108,9 @@ class Pivot:
         for batch in batches:
             if len(self._places) < len(self._numbers):
                 self._place_tags()
-            records = np.concatenate([held, batch[(self._places[batch["tag"]] >= 0).any(axis=1)]])
+            used = (self._places >= 0).any(axis=1)[batch["tag"]]
+            count(self._counts, "rows of other tags skipped", (~used).sum())
+            records = np.concatenate([held, batch[used]])
             earlier = np.flatnonzero(records["time"] != records["time"][-1:])
             cut = earlier[-1] + 1 if len(earlier) else 0
             if len(records) - cut > BATCH_ROWS or not self._timed or self._is_whole_row(records[cut:]):

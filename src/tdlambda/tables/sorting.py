@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 BATCH_ROWS = 1 << 15
-_MEMORY = "100MB"
+_MEMORY = "64MB"
 
 
 def sorted_on_disk(batches: Iterable[np.ndarray], record: np.dtype, order: str, folder: Path) -> Iterator[np.ndarray]:

@@ -81,7 +81,9 @@ def _file_bytes(opener: Any, path: Path, live: bool = False) -> Iterator[bytes]:
 
 def _text_cells(text: Text) -> Cells:
     start = next((block for block in text.blocks(peek=True) if block.strip()), "")
-    if re.match(r"\s*(\[\s*)?\{\s*(\"|$)", start):
+    first_lines = start.split("\n", 20)[:20]
+    objects = sum(line.lstrip().startswith("{") for line in first_lines)
+    if 2 * objects > sum(map(bool, map(str.strip, first_lines))) or re.match(r"\s*(\[\s*\{|\{\s*\n)", start):
         lines = JsonLines(text)
         return Cells(lines.names, lines.tables, None, ".", text.encoding, text.live)
     rows = DelimitedText(text)
@@ -93,7 +95,7 @@ def _workbook_cells(path: Path, sheet: str | None) -> Cells:
 
     def as_csv() -> Iterator[bytes]:
         with _reading(path, "a workbook"), path.open("rb") as file:
-            rows = CalamineWorkbook.from_filelike(file).get_sheet_by_name(chosen).iter_rows()
+            rows = CalamineWorkbook.from_filelike(file).get_sheet_by_name(chosen, load_merged_cells=False).iter_rows()
         while batch := list(itertools.islice(rows, 10_000)):
             cells = ([str(cell).removesuffix(".0" * isinstance(cell, float)) for cell in row] for row in batch)
             csv.writer(text := io.StringIO()).writerows(cells)
@@ -102,7 +104,7 @@ def _workbook_cells(path: Path, sheet: str | None) -> Cells:
     with _reading(path, "a workbook"), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-        heights = {name: book.get_sheet_by_name(name).height for name in names}
+        heights = {name: book.get_sheet_by_name(name, load_merged_cells=False).height for name in names}
     chosen = max(names, key=heights.__getitem__, default="") if sheet is None else choice("sheet", sheet, names)
     if sheet is None and sum(height > 1 for height in heights.values()) > 1:
         warnings.warn(f"only the longest sheet of {path} is read, {chosen!r}. Name another with --sheet", stacklevel=2)

@@ -78,6 +78,8 @@ class Table:
                 yield self._evidence(columns)
                 if not (steady := {index: labels for index, labels in steady.items() if index not in changed}):
                     return
+            elif self.clock == "elapsed":
+                self._times(columns)  # times of day must see each midnight pass
 
     def value_names(self, tag: Sequence[str]) -> list[str]:
         signals = [self.names[index] for index in self.roles.signals]
@@ -94,13 +96,20 @@ class Table:
         # A stream cannot be searched for a second tag beforehand.
         watching = self.cells.live and self._options.tag is True and not tag
         watched = tags.lone_tags(self.names, self._head(), self._may_be_tags) if watching else {}
+        unit_places = [index for index, name in enumerate(self.names) if name_key(name) in ("unit", "units", "uom")]
+        unit_places = [index for index in unit_places if tag and len(names) == 1 and self.names[index] not in tag]
         rows = untimed = 0
         for columns in self._columns(counts, peek=False):
             values, unreadable, spelled = self.numerals.read([columns[index] for index in places], len(columns[0]))
-            values[np.isin(values, self._missing.numbers)] = np.nan
+            if self._missing.numbers:
+                values[np.isin(values, self._missing.numbers)] = np.nan
             times, labels = self._times(columns), self._tags(columns, tag) if tag else None
             keep = self._are_data(columns, times, values, unreadable)
             tags.check_unchanged(watched, self.names, columns, keep)
+            for index in unit_places:
+                stated = pc.replace_substring_regex(as_text(columns[index]).fill_null(""), MISSING, "")
+                own = spelled.get(0, np.array("", object))
+                spelled[0] = np.where(own == "", stated.to_numpy(zero_copy_only=False), own)
             unreadable |= _to_one_unit(values, spelled, names, labels, units)
             timeless = keep & (times == NO_TIME) & bool(self.roles.time)
             rows, untimed = rows + keep.sum(), untimed + timeless.sum()
@@ -161,7 +170,7 @@ class Table:
         times = self._times(columns)
         keep = times != NO_TIME if self.roles.time else self._are_data(columns, times, values, unreadable)
         labels = pd.DataFrame({self.names[i]: as_text(columns[i]).to_pandas() for i in self._may_be_tags})
-        return tags.Evidence(labels[keep], times[keep], values[keep, 0] if len(signals) == 1 else None)
+        return tags.Evidence(labels[keep], times[keep], pd.DataFrame(values[keep]))
 
     def _are_data(
         self, columns: list[pa.Array], times: np.ndarray, values: np.ndarray, unreadable: np.ndarray

@@ -1,6 +1,7 @@
 """Telling a long log, in which a column says whose value each row holds, from a wide one that has a text column."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tdlambda.tables.columns import SAMPLE_CELLS, Roles
-from tdlambda.tables.numerals import as_text, matches
+from tdlambda.tables.numerals import as_text, is_text, matches
 from tdlambda.tables.times import NO_TIME, name_words
 
 FEW = 3  # one label, an empty cell and a repeated header
@@ -26,19 +27,21 @@ _SOURCE = re.compile(
     f"(device|dev|station|site|node|host|machine|meter|logger|probe|asset|equipment|location|room|mote){_SUFFIX}"
     r"|\w+ id|id|name|key|serial( number)?"
 )
-_QUALITY = re.compile(r"(.* )?(quality|qual|qc|qa|flags?|validity|valid|questionable|substituted|annotated)( code)?")
+_QUALITY = re.compile(
+    r"(.* )?(quality|qual|qc|qa|flags?|validity|valid|dataintegrity|questionable|substituted|annotated)( code)?"
+)
 _CONDITION = re.compile(
     r"(.* )?(status|state|mode|phase|step|stage|operator|user|shift|batch|lot|recipe|product|notes?|comments?"
     r"|remarks?|message|event|alarm|units?|uom|weather|direction|dir|result|label|class)( ?(id|name|code|text))?"
 )
-_VALUE = re.compile(r"(var|tag|real|mess|measured|sensor|numeric)? ?(value|val|reading|wert|valor|valeur|数?值)")
+_VALUE = re.compile(r"(var|tag|real|mess|measured|sensor|numeric|float)? ?(value|val|reading|wert|valor|valeur|数?值)")
 
 
 @dataclass(frozen=True)
 class Evidence:
     labels: pd.DataFrame  # the columns that may hold tags
     times: np.ndarray
-    values: np.ndarray | None  # if the log has just one column of them
+    values: pd.DataFrame
 
 
 def candidates(names: list[str], head: list[pa.Array], roles: Roles) -> list[int]:
@@ -47,57 +50,73 @@ def candidates(names: list[str], head: list[pa.Array], roles: Roles) -> list[int
     for index, words in enumerate(map(name_words, names)):
         if index in roles.time or any(pattern.fullmatch(words) for pattern in (_QUALITY, _CONDITION, _VALUE)):
             continue
-        if index in roles.texts or (_is_named(words) and _are_whole(head[index])):
+        if (index in roles.texts and is_text(head[index])) or (_is_named(words) and _are_whole(head[index])):
             found.append(index)
     return found
 
 
 def find_tag(evidence: list[Evidence], names: list[str], live: bool) -> list[str]:
     """The columns that together tell the signals apart, or none for a wide log."""
-    if not evidence:
+    if not any(len(part.times) for part in evidence):
         return []
     labels = pd.concat([part.labels for part in evidence], join="inner", ignore_index=True).fillna("")
+    values = pd.concat([part.values for part in evidence], ignore_index=True)
     times = np.concatenate([part.times for part in evidence])
     times = np.arange(len(times)) if (times == NO_TIME).all() else times
-    parts = [part.values for part in evidence if part.values is not None]
-    values = np.concatenate(parts) if len(parts) == len(evidence) else None
-    has_value_column = any(_VALUE.fullmatch(name_words(name)) for name in names)
+    has_value_column = bool(_named_values(names, names))
     chosen: list[str] = []
     groups = np.zeros(len(times), np.int64)
-    for name in sorted(labels, key=_rank) if len(times) else ():
-        words, codes = name_words(name), pd.factorize(labels[name])[0]
-        finer = pd.factorize(groups * len(times) + codes)[0]
-        # A column of whole numbers called `sensor` or `signal` may well hold the readings.
-        named = _is_named(words) and not (labels[name].str.fullmatch(r"-?\d*").all() and not _is_id(words))
-        quantity = named and _QUANTITY.fullmatch(words) and (has_value_column or values is not None)
-        if finer.max() == groups.max():
-            is_tag = live and not chosen and quantity and has_value_column and not _varies(labels)
-        elif quantity:
-            is_tag = True
-        elif 2 * codes.max() >= len(codes) or (labels[name] == "").mean() > 0.2:
-            is_tag = False  # notes, or a key for each row
-        elif named:
-            is_tag = _in_blocks(codes, times) or _share_times(codes, times) or _take_turns(codes)
-        elif _repeats(groups, times) > 0.05:
-            is_tag = _repeats(finer, times) < _repeats(groups, times) / 8 and (
-                _in_blocks(codes, times) or _take_turns(codes)
-            )
-        else:
-            apart = _take_turns(codes) and values is not None and _smoother_apart(codes, values)
-            is_tag = not chosen and (apart or _in_blocks(codes, times))
-        if is_tag:
+    for name in sorted(labels, key=_rank):
+        finer = pd.factorize(groups * len(times) + pd.factorize(labels[name])[0])[0]
+        if finer.max() > groups.max() and _holds_tags(labels[name], times, values, groups, finer, has_value_column):
             chosen, groups = [*chosen, name], finer
-    return sorted(chosen, key=lambda name: (bool(_QUANTITY.fullmatch(name_words(name))), names.index(name)))
+    if live and has_value_column and not chosen:  # the other tags may be yet to come
+        chosen = [name for name in labels if _rank(name) == 0][:1]
+    return sorted(chosen, key=lambda name: (_rank(name) == 0, names.index(name)))
+
+
+def _holds_tags(
+    labels: pd.Series,
+    times: np.ndarray,
+    values: pd.DataFrame,
+    groups: np.ndarray,
+    finer: np.ndarray,
+    has_value_column: bool,
+) -> bool:
+    """The less its name says, the more its rows must show. It would part the `groups` so far into `finer` ones."""
+    words, codes = name_words(str(labels.name)), pd.factorize(labels)[0]
+    # Whole numbers called `sensor` may well be its readings, and a `name` may be the operator's.
+    vague = words in ("id", "name") or (labels.str.fullmatch(r"\d*").all() and not _is_id(words))
+    named = _is_named(words) and (has_value_column or not vague)
+    if named and _QUANTITY.fullmatch(words) and (has_value_column or values.shape[1] == 1):
+        return True
+    if 2 * codes.max() >= len(codes) or (labels == "").mean() > 0.2:
+        return False  # a key for each row, or notes
+    in_blocks, take_turns = _in_blocks(codes, times), _take_turns(codes)
+    if named:
+        return in_blocks or take_turns or _share_times(codes, times)
+    if (repeats := _repeats(groups, times)) > 0.05:
+        return (in_blocks or take_turns) and _repeats(finer, times) < repeats / 8
+    if groups.any():
+        return False
+    if in_blocks or (take_turns and has_value_column and _changes(codes).mean() > 0.9):
+        return True
+    if not (take_turns and _smoother_apart(codes, values)):
+        return False
+    if values.shape[1] == 1 and np.diff(times, 2).any():
+        return True
+    # Evenly spaced rows may as well be the states of one machine.
+    warnings.warn(f"column {labels.name!r} is left out, though it may hold tags. {ADVICE}", stacklevel=2)
+    return False
 
 
 def value_names(others: list[str], numeric: list[str], tag: Sequence[str]) -> list[str]:
     """Which of the columns beside the tag and the time hold the values."""
-    named = [name for name in others if _VALUE.fullmatch(name_words(name))]
     states = [name for name in others if name_words(name) == "state"]
     numbers = [name for name in others if name in numeric and not _QUALITY.fullmatch(name_words(name))]
     if len(numbers) > 1:
         numbers = [name for name in numbers if not _is_id(name_words(name))]
-    return named or (states if "entity_id" in tag else []) or numbers or states
+    return _named_values(others, tag) or numbers or states
 
 
 def signal_name(tag: str, value_name: str, all_value_names: list[str]) -> str:
@@ -128,12 +147,17 @@ def check_unchanged(lone: dict[int, pa.Array], names: list[str], columns: list[p
             raise ValueError(f"the stream began with one label in column {names[index]!r}, and has another. {ADVICE}")
 
 
+def _named_values(names: list[str], tag: Sequence[str]) -> list[str]:
+    """Home Assistant calls an entity's value its state."""
+    return [name for name in names if _VALUE.fullmatch(name_words(name)) or (name == "state" and "entity_id" in tag)]
+
+
 def _is_named(words: str) -> bool:
     return bool(_QUANTITY.fullmatch(words) or _SOURCE.fullmatch(words))
 
 
 def _is_id(words: str) -> bool:
-    return _is_named(words) and bool(re.fullmatch(f".*{_NUMBERED}|tag|device|station|channel", words))
+    return _is_named(words) and bool(re.fullmatch(f".*{_NUMBERED}|tag|device|station", words))
 
 
 def _rank(name: str) -> int:
@@ -144,10 +168,6 @@ def _rank(name: str) -> int:
 
 def _are_whole(cells: pa.Array) -> bool:
     return bool(matches(as_text(cells[:SAMPLE_CELLS]), r"^\d+$").all())
-
-
-def _varies(labels: pd.DataFrame) -> bool:
-    return any(labels[name].nunique() > 1 for name in labels if _rank(name) == 0)
 
 
 def _changes(codes: np.ndarray) -> np.ndarray:
@@ -175,7 +195,6 @@ def _repeats(groups: np.ndarray, times: np.ndarray) -> float:
     return float(pd.DataFrame({"group": groups, "time": times}).duplicated().mean())
 
 
-def _smoother_apart(codes: np.ndarray, values: np.ndarray) -> bool:
-    """Whether the values jump at most rows, but not from one row of a label to its next."""
-    series = pd.Series(values)
-    return bool(series.diff().abs().median() > 3 * series.groupby(codes).diff().abs().median())
+def _smoother_apart(codes: np.ndarray, values: pd.DataFrame) -> bool:
+    """Whether some values jump at most rows, but not from one row of a label to its next."""
+    return bool((values.diff().abs().median() > 3 * values.groupby(codes).diff().abs().median()).any())

@@ -7,7 +7,7 @@ import numpy as np
 from tdlambda.tables.numerals import SWITCH
 
 _USUAL_OF = 24
-_POWERS = {"": 0, "p": -12, "n": -9, "u": -6, "μ": -6, "m": -3, "c": -2, "d": -1, "h": 2, "k": 3, "K": 3}
+_POWERS = {"": 0, "p": -12, "n": -9, "u": -6, "μ": -6, "µ": -6, "m": -3, "c": -2, "d": -1, "h": 2, "k": 3, "K": 3}
 _POWERS |= {"M": 6, "G": 9, "T": 12}
 _BINARY_POWERS = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40}
 
@@ -27,6 +27,8 @@ class Units:
         units = np.where(np.isnan(values), "", units)
         telling = units[(units != "") | (np.abs(values) > 0)]  # a zero is often written without its unit
         if len(telling) and not self.is_settled(signal):
+            if (~np.isnan(values) & ~np.isin(values, (0, 1))).any():  # then a word such as OPEN is no switch
+                telling = np.where(telling == SWITCH, "", telling)
             if usual := Counter(telling[:_USUAL_OF]).most_common(1)[0][0]:
                 self._known[signal] = str(usual)
             else:

@@ -2,55 +2,23 @@
 
 import gzip
 import io
+import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from log_samples import BODY, CLEAN, FRAME, HEADER, TIMES, VALUES, Trickle, assert_clean, drain, saved
 
 from tdlambda.tables import sources
 from tdlambda.tables.reading import Log
 
-TIMES = pd.date_range("2024-03-11 18:00", periods=12, freq="6h", unit="ns")
-VALUES = np.column_stack([np.arange(12) * 1.25 - 3.5, 1200.0 + np.arange(12) ** 2])
-FRAME = pd.DataFrame({"time": TIMES, "flow": VALUES[:, 0], "level": VALUES[:, 1]})
-CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
-HEADER, BODY = CLEAN.split("\n", 1)
-
-
-def drain(log):
-    chunks = list(log)
-    times = None if log.clock is None else np.concatenate([chunk.times for chunk in chunks])
-    return log, times, np.concatenate([chunk.values for chunk in chunks])
-
-
-def assert_clean(log, times, values):
-    assert log.columns == ["flow", "level"]
-    np.testing.assert_array_equal(times, TIMES.asi8)
-    np.testing.assert_array_equal(values, VALUES)
-    assert log.counts["rows"] == 12
-
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "it's [a] log*.csv"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return drain(Log(path, **options))
-
-    return read
-
-
-class Trickle:
-    """A stream on which one line arrives at each read."""
-
-    def __init__(self, text):
-        self.lines, self.reads = iter(text.encode().splitlines(keepends=True)), 0
-
-    def read1(self, size):
-        self.reads += 1
-        return next(self.lines, b"")
+    return lambda content, **options: drain(Log(saved(tmp_path, content), **options))
 
 
 SAVED_AS = {
@@ -88,6 +56,13 @@ SAVED_AS = {
     .to_csv(index=False),
     "dotted clock": FRAME.assign(time=TIMES.date, clock=TIMES.strftime("%H.%M.%S")).to_csv(index=False),
     "epoch by another name": FRAME.assign(time=TIMES.asi8 // 10**6).to_csv(header=["created_at", "flow", "level"]),
+    "calendar fields of a buoy": "#YY MM DD hh mm flow level\n#yr mo dy hr mn l/s mm\n"
+    + "".join(f"{t:%y %m %d %H %M} {a} {b}\n" for t, a, b in FRAME[::-1].values),
+    "stacked header": f",Unit 7,Unit 7\n,flow,level\n,Real,Word\ndd.mm.yyyy hh:mm,[l/s],[mm]\n{BODY}",
+    "prefixes": FRAME.assign(level=[f"{v} W" for v in VALUES[:-1, 1]] + ["1.321 kW"]).to_csv(index=False),
+    "lost power": CLEAN.replace("\n2024-03-12 00", "\n" + "\0" * 512 + "2024-03-12 00"),
+    "json lines": FRAME.to_json(orient="records", lines=True, date_format="iso"),
+    "json above the table": '{"site": "north"}\n' + CLEAN,
     "newest first": FRAME[::-1].to_csv(index=False),
 }
 
@@ -246,7 +221,8 @@ def test_a_short_first_line_of_utf8_is_not_taken_for_another_encoding(name):
 
 
 def test_names_in_other_encodings_and_cases(read):
-    log, _, _ = read(CLEAN.replace("flow", "Température °C").encode("cp1252"))
+    with pytest.warns(UserWarning, match="--encoding"):
+        log, _, _ = read(CLEAN.replace("flow", "Température °C").encode("cp1252"))
     assert log.index(" température °c") == 0
     with pytest.raises(ValueError, match="Did you mean 'level'"):
         log.index("levl")
@@ -267,7 +243,9 @@ def test_a_stream_hands_on_each_row_before_it_reads_the_next():
     assert [(len(chunk.values), stream.reads) for chunk in Log(stream)] == [(1, n) for n in range(3, 15)]
 
 
-@pytest.mark.parametrize("form", ["clean", "titles", "groups and units", "decimal commas", "empty rows", "totals"])
+@pytest.mark.parametrize(
+    "form", ["clean", "titles", "groups and units", "decimal commas", "empty rows", "totals", "json lines"]
+)
 def test_streams_read_as_files_do(form):
     assert_clean(*drain(Log(Trickle(SAVED_AS[form]))))
 
@@ -293,6 +271,8 @@ def test_a_stream_cannot_be_newest_first():
         (CLEAN + '2024-04-01,1,"2\n' + BODY + '2024-04-02,1,2"\n', "unpaired quote"),
         (b"PK\x03\x04...", "workbook"),
         (b"PAR1...", "damaged"),
+        (FRAME.to_json(orient="records", date_format="iso"), "one whole object on each line"),
+        ("t,y\n2024-01-01,20 °C\n2024-01-02,70 °F\n", "in °C and in °F"),
         (gzip.compress(CLEAN.encode())[:-30], "damaged"),
     ],
 )
@@ -314,7 +294,10 @@ def test_written_numbers_come_back_exactly(rows, dialect):
     np.testing.assert_array_equal(times, frame.index.asi8)
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Расход", "cp1251"), ("Ροή_νερού", "cp1253"), ("流量", "gbk")])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Ciśnienie", "cp1250"), ("Průtok", "cp1250"), ("Расход", "cp1251"), ("Ροή_νερού", "cp1253"), ("流量", "gbk")],
+)
 def test_another_alphabet_asks_for_its_code_page(read, name, encoding):
     data = CLEAN.replace("flow", name).encode(encoding)
     with pytest.warns(UserWarning, match="--encoding"):
@@ -328,3 +311,88 @@ def test_a_stream_waits_to_see_whether_a_word_starts_a_column_of_numbers(read):
     assert log.columns == ["flow", "level"]
     np.testing.assert_array_equal(values, read(text)[2])
     assert [len(chunk.values) for chunk in Log(Trickle(text), needed=["Level"])] == [1] * 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_unit_signs_in_windows_1252_need_no_flag(read):
+    assert read("T °C,m³/h,µS\n1,2,3\n".encode("cp1252"))[0].columns == ["T °C", "m³/h", "µS"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "missing", "expected"),
+    [
+        (["No Data", "Bad Input", "I/O Timeout", "---", "#N/A", "7.4"], None, [np.nan] * 5 + [7.4]),
+        (["asleep"] * 30 + ["7.4", "7.5"], None, [np.nan] * 30 + [7.4, 7.5]),
+        (["k.A.", "-999.0", "1", "99"], [-999, "K.A."], [np.nan, np.nan, 1, 99]),
+        (["-999", "1"], "-999", [np.nan, 1]),
+        (["ON", "off", "", "On"], None, [1, 0, np.nan, 1]),
+        (["Running", "Stopped"], None, [1, 0]),
+        (["OPEN", "OPEN", "OPEN", "21.5"], None, [np.nan] * 3 + [21.5]),
+        (["0", "2 mA", "0.5 A", "250 µA"], None, [0, 2, 500, 0.25]),
+    ],
+)
+def test_words_codes_and_units(read, cells, missing, expected):
+    frame = pd.DataFrame({"y": cells}, index=pd.date_range("2024-03-11", periods=len(cells)))
+    np.testing.assert_allclose(read(frame.to_csv(), missing=missing)[2][:, 0], expected)
+
+
+def test_a_later_log_keeps_the_units_and_the_codes(read):
+    first, _, _ = read("t,y\n2024-01-01,995 W\n", missing=[-1])
+    later = read("t,y\n2024-01-02,1.02 kW\n2024-01-03,-1\n", **json.loads(json.dumps(first.settled)))
+    np.testing.assert_allclose(later[2][:, 0], [1020, np.nan])
+
+
+def test_a_declared_code_is_found_among_float32():
+    _, _, values = drain(Log(pd.DataFrame({"y": np.float32([-999.9, 1])}), missing=-999.9))
+    np.testing.assert_array_equal(values[:, 0], [np.nan, 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "time", "columns"),
+    [
+        ("timestamp,Ts,y\n2024-01-01,70.1,1\n2024-01-02,70.9,2\n", "timestamp", ["Ts", "y"]),
+        ("Ts,y\n60.1,1\n60.3,2\n", None, ["Ts", "y"]),
+        ("ts,y\n60.1,1\n60.3,2\n60.2,2\n", None, ["ts", "y"]),
+        ("ts,y\n0,1\n0.5,2\n", "ts", ["y"]),
+        ("date,elapsed\n2024-01-01 09:00,70\n2024-01-01 10:00,95\n2024-01-01 11:00,60\n", "date", ["elapsed"]),
+    ],
+)
+def test_a_reading_may_be_named_like_a_time(read, text, time, columns):
+    log, _, _ = read(text)
+    assert (log.time_name, log.columns) == (time, columns)
+
+
+@pytest.mark.parametrize("zone", ["CST", "IST", "BST", "PST"])
+def test_an_ambiguous_zone_shifts_nothing(read, zone):
+    log, times, values = read(CLEAN.replace(":00,", f":00 {zone},"))
+    assert_clean(log, times, values)
+    assert log.clock == "local"
+
+
+def test_year_day_and_hhmm_without_leading_zeros(read):
+    text = "7,2025,62,2350,1\n7,2025,62,2400,2\n7,2025,63,10,3\n7,2025,63,110,4\n"
+    _, times, _ = read(text, time=["column2", "column3", "column4"], time_format="%Y %j %H%M")
+    assert list(pd.to_datetime(times).strftime("%m-%d %H:%M")) == [
+        "03-03 23:50", "03-04 00:00", "03-04 00:10", "03-04 01:10",
+    ]  # fmt: skip
+
+
+def test_json_keys_may_nest_come_late_and_mix_words_with_numbers(read, monkeypatch):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", 40)
+    log, _, values = read('{"a": 1.234, "p": {"on": true}}\n{"a": "No Data"}\n{"a": NaN, "z": 5}\n{"a": 3', decimal=",")
+    assert log.columns == ["a", "p.on", "z"]
+    np.testing.assert_array_equal(values, [[1.234, 1, np.nan], [np.nan] * 3, [np.nan, np.nan, 5]])
+    assert log.counts["lines skipped, as they are not JSON objects"] == 1
+
+
+def test_a_workbook_with_a_title_and_a_second_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["y"], [1], [2]:
+        book.active.append(row)
+    sheet = book.create_sheet("Data")
+    for row in [["Plant 7"], [], list(FRAME), *FRAME.values.tolist(), ["Total", 1, 2]]:
+        sheet.append([None, *row])
+    book.save(path := tmp_path / "log.xlsx")
+    with pytest.warns(UserWarning, match="--sheet"):
+        assert_clean(*drain(Log(path)))
+    assert drain(Log(path, sheet="Sheet"))[2].tolist() == [[1], [2]]
