@@ -1,5 +1,6 @@
 """A long log is a signal for each tag, and a wide log with a text column is not."""
 
+import argparse
 import io
 import json
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from log_samples import FRAME, TIMES, VALUES, Trickle, assert_clean, drain, saved
 
+from tdlambda.cli import reading_flags
 from tdlambda.tables import pivot, sorting, sources
 from tdlambda.tables.reading import Log
 
@@ -101,6 +103,12 @@ def test_a_later_log_may_lack_a_tag(source):
     (*chunks,) = log = Log(source(BLOCKS[12:]), needed=["flow", "level"], **settled)
     assert log.columns == ["flow", "level"]
     assert np.concatenate([chunk.reported for chunk in chunks]).tolist() == [[False, True]] * 12
+
+
+def test_the_flags_become_keywords():
+    reading_flags.configure(parser := argparse.ArgumentParser())
+    given = parser.parse_args(["--no-tag", "--missing", "-999", "No Data", "--missing=-1e30"])
+    assert reading_flags.options(given) == {"tag": False, "missing": ["-999", "No Data", "-1e30"]}
 
 
 def test_only_needed_tags_make_rows():

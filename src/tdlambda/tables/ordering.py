@@ -36,7 +36,7 @@ def with_all_times(chunks: Iterable[Chunk], counts: Counter[str], live: bool) ->
         if net_steps < -3 and live:
             raise ValueError("the newest row comes first, and a stream cannot be reversed. Give the file's name")
         times = np.append(last if len(last) else chunk.times[known.argmax()], chunk.times)
-        times = times[np.maximum.accumulate(np.arange(1, len(times)) * known)]
+        times = times[1:] if known.all() else times[np.maximum.accumulate(np.arange(1, len(times)) * known)]
         if times[-1] == NO_TIME:
             raise ValueError(f"the oldest rows have no time. {TIME_ADVICE}")
         last = times[-1:]

@@ -108,7 +108,7 @@ class Pivot:
         for batch in batches:
             if len(self._places) < len(self._numbers):
                 self._place_tags()
-            used = (self._places >= 0).any(axis=1)[batch["tag"]]
+            used = self._places.max(axis=1, initial=-1)[batch["tag"]] >= 0
             count(self._counts, "rows of other tags skipped", (~used).sum())
             records = np.concatenate([held, batch[used]])
             earlier = np.flatnonzero(records["time"] != records["time"][-1:])

@@ -110,7 +110,8 @@ class Table:
                 stated = pc.replace_substring_regex(as_text(columns[index]).fill_null(""), MISSING, "")
                 own = spelled.get(0, np.array("", object))
                 spelled[0] = np.where(own == "", stated.to_numpy(zero_copy_only=False), own)
-            unreadable |= _to_one_unit(values, spelled, names, labels, units)
+            if spelled or tag or not all(map(units.is_settled, names)):
+                unreadable |= _to_one_unit(values, spelled, names, labels, units)
             timeless = keep & (times == NO_TIME) & bool(self.roles.time)
             rows, untimed = rows + keep.sum(), untimed + timeless.sum()
             if untimed > 10 + rows / 4:
@@ -120,8 +121,8 @@ class Table:
                 labels = None if labels is None else labels[keep]
             count(counts, "empty or text rows skipped", (~keep).sum())
             count(counts, "rows", len(values))
-            count(counts, "missing values", np.isnan(values).sum() - unreadable.sum())
-            count(counts, "unreadable values", unreadable.sum())
+            count(counts, "missing values", np.count_nonzero(np.isnan(values) & ~unreadable))
+            count(counts, "unreadable values", np.count_nonzero(unreadable))
             count(counts, "missing times", timeless.sum())
             if len(values):
                 yield Rows(times if self.roles.time else None, values, unreadable, labels)
