@@ -310,7 +310,7 @@ def test_a_stream_keeps_its_rows_and_state_at_an_error(folder, piped, capsys, ou
     assert piped(("time,y\n" + good + "broken,1\n" * 10_000).encode(), f"--state state --out {out}") == 1
     assert "as a time" in capsys.readouterr().err
     written = (pd.read_csv if out == "out.csv" else pd.read_parquet)(out)
-    assert len(written) == td.Forecaster.load("state")._model.position["rows"][0] > 0
+    assert len(written) == td.Forecaster.load("state").last_time // 10**9 - 1_700_000_000 + 1 > 0
 
 
 @pytest.mark.parametrize("name", ["state", "out.csv"])

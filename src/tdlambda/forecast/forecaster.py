@@ -1,26 +1,26 @@
 """Forecasts of a log's signals, for a whole table or a row at a time."""
 
+import dataclasses
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from tdlambda.compiler.kernels import specialise
 from tdlambda.forecast import stored
 from tdlambda.forecast.cells import as_float, instant, is_number, shown_times
-from tdlambda.forecast.horizons import as_horizon
-from tdlambda.forecast.loop import ForecastModel, new_model, row_loop
+from tdlambda.forecast.model import ForecastModel, new_model
+from tdlambda.forecast.questions import Question, asked, listed
 from tdlambda.forecast.resuming import Overlap
-from tdlambda.forecast.scoring import score_table
+from tdlambda.forecast.score_table import score_table
+from tdlambda.forecast.stepping import Forecasts, Stepper
 from tdlambda.storage import checkpoint
 from tdlambda.tables.columns import find_name
 from tdlambda.tables.reading import Log
 from tdlambda.tables.times import Clock
 
-DEFAULT_HORIZONS = (4, 16, 64)
 _KIND = "Forecaster"
 _MOST_PREDICTIONS, _MOST_PAIRS = 20_000, 4_000_000
 _BATCH_CELLS = 1 << 17  # keeps a batch small, and Ctrl-C prompt
@@ -33,22 +33,22 @@ _CLOCKS = {
 }
 
 
-class Forecasts(NamedTuple):
-    times: np.ndarray  # nanoseconds, or row numbers if the log has no times
-    predictions: np.ndarray
-    cleaned: np.ndarray  # the targets, with holes and spikes held at the value before
-
-
 class Forecaster:
-    """Learns online where each signal is heading: at row t, (1 - γ) Σ_k γ^k y[t+1+k], in the signal's units.
+    """Learns online where each signal is heading, in the signal's units.
 
     Args:
         targets: The columns to predict; by default every column of numbers.
-        horizons: Numbers of rows (γ = 1 - 1/H), or times such as "15min" (γ = exp(-Δt/H)).
+        horizons: For `TARGET@H`, the discounted mean (1 - γ) Σ_k γ^k y[t+1+k]. Numbers of rows (γ = 1 - 1/H), or times
+            such as "15min" (γ = exp(-Δt/H)). By default 4, 16 and 64, unless `ahead` is given.
+        ahead: For `TARGET+L`, the value at that lead, in rows or time.
+        quantiles: For a column `NAME:q0.1` after each of those predictions.
+        above: For `TARGET>80+L`, the chance of passing a level within each lead: {"level": 80}, or a list of levels.
+        below: The same, for `TARGET<20+L`.
         inputs: The columns that a prediction may look at besides its own target; by default all.
+        keep_codes: Whether -999, 99.0 and the like are values even when they are far from all the others.
 
     Attributes:
-        names: `TARGET@H` for each prediction, once the first row has shown the columns.
+        names: The columns of the predictions, once the first row has shown those of the log.
         counts: The rows and the flaws of the latest log, by their description.
 
     >>> forecaster = Forecaster("level", horizons=4)
@@ -56,18 +56,27 @@ class Forecaster:
     {'level@4': 2.5}
     """
 
-    def __init__(self, targets: Any = None, *, horizons: Any = DEFAULT_HORIZONS, inputs: Any = None) -> None:
-        self.targets = None if targets is None else [str(name) for name in _listed(targets)]
-        self.inputs = None if inputs is None else [str(name) for name in _listed(inputs)]
-        self.horizons = list({h.label: h for h in map(as_horizon, _listed(horizons))}.values())
-        if self.targets == [] or not self.horizons:
-            raise ValueError("give at least one target and one horizon, or leave them out for the defaults")
+    def __init__(
+        self, targets: Any = None, *, horizons: Any = None, ahead: Any = None, quantiles: Any = None, above: Any = None,
+        below: Any = None, inputs: Any = None, keep_codes: bool = False,
+    ) -> None:  # fmt: skip
+        self.targets = None if targets is None else [str(name) for name in listed(targets)]
+        self.inputs = None if inputs is None else [str(name) for name in listed(inputs)]
+        self.asked, self.keep_codes = asked(horizons, ahead, quantiles, above, below), bool(keep_codes)
+        if self.targets == []:
+            raise ValueError("give at least one target, or leave them out for every column of numbers")
+        self.questions: list[Question] = []
         self.names: list[str] = []
         self.columns: list[str] = []
         self.clock: Clock | None = None
         self.counts: Counter[str] = Counter()
         self._spellings: dict[str, Any] = {}
         self._model: ForecastModel
+
+    @property
+    def last_time(self) -> int | None:
+        """That of the last row taken in, in nanoseconds, or its number if the log has no times."""
+        return int(self._model.position["time"][0]) if self.names else None
 
     def update(self, row: Mapping[Any, Any], time: Any = None, *, learn: bool = True) -> dict[str, float]:
         """Take in one row, and return its predictions by name. None, NaN and absent columns are missing values.
@@ -87,7 +96,7 @@ class Forecaster:
         if cells.keys().isdisjoint(self.columns):
             raise ValueError(f"the row has none of the columns {', '.join(self.columns)}")
         values = np.array([[as_float(name, cells.get(name)) for name in self.columns]])
-        batch = self._step(np.array([nanoseconds]) if clock else None, values, learn)
+        batch = self._stepper.step(np.array([nanoseconds]) if clock else None, values, None, learn)
         return dict(zip(self.names, batch.predictions[0].tolist(), strict=True))
 
     def update_many(self, log: Any, *, learn: bool = True, **reading: Any) -> pd.DataFrame:
@@ -104,22 +113,20 @@ class Forecaster:
         return table
 
     def scores(self) -> pd.DataFrame:
-        """Each prediction's RMS error against the realised return, beside those of two baselines.
-
-        It covers all rows so far but the last five or six horizons, whose returns are unfinished.
-        """
-        return score_table(self.names, self._started().scores)
+        """Each prediction's error beside that of the best simple baseline, over all rows whose outcomes are known."""
+        return score_table(self.questions, self.asked.quantiles, self._started().scores)
 
     def reset_scores(self) -> None:
         """Score only the rows from here on."""
         scores = self._started().scores
-        scores["cohorts"], scores["present"] = 0, False
+        scores[["cohorts", "banded", "covered", "passed", "present"]] = 0
+        self._model.lessons["present"] = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         model = self._started()
         settings = {
             "version": stored.VERSION, "targets": self.targets, "inputs": self.inputs, "clock": self.clock,
-            "horizons": [h.label for h in self.horizons], "spellings": list(self._spellings.items()),
+            "keep_codes": self.keep_codes, "spellings": list(self._spellings.items()), **self.asked.keywords(),
         }  # fmt: skip
         checkpoint.write(path, _KIND, settings, stored.model_snapshot(model, self._engines))
 
@@ -132,8 +139,8 @@ class Forecaster:
             raise ValueError(f"{path} holds a {header['kind']}, not the state of a forecast; name another file")
         if settings["version"] > stored.VERSION:
             raise ValueError(f"{path} has state version {settings['version']}, newer than this tdlambda; upgrade it")
-        self = cls(settings["targets"], horizons=settings["horizons"], inputs=settings["inputs"])
-        columns = list(dict.fromkeys(settings["inputs"] + settings["targets"]))
+        self = cls(**{name: settings[name] for name in settings.keys() - {"version", "clock", "spellings"}})
+        columns = list(dict.fromkeys(self._needed() or []))
         self._begin(columns, columns.index, settings["clock"])
         self._spellings = dict(settings["spellings"])
         try:
@@ -144,8 +151,7 @@ class Forecaster:
 
     def open(self, source: Any, **reading: Any) -> Log:
         """`source` as a `Log`, read by default with the times and the spellings of the logs before it."""
-        needed = None if self.targets is None or self.inputs is None else self.targets + self.inputs
-        log = Log(source, needed=needed, **self._spellings | reading)
+        log = Log(source, needed=self._needed(), **self._spellings | reading)
         self._spellings |= {name: reading[name] for name in ("time", "time_format") if name in reading}
         return log
 
@@ -162,55 +168,55 @@ class Forecaster:
 
     def _batches(self, log: Log, places: list[int], learn: bool) -> Iterator[Forecasts]:
         model, size = self._model, max(1, _BATCH_CELLS // (len(self.names) + len(places)))
-        overlap = Overlap(model.position[0], model.anchor, self.clock)
+        overlap, dropped = Overlap(model.position[0], model.anchor, self.clock), self._dropped()
         for chunk in log:
             self._spellings |= log.settled
-            values, spikes = np.take(chunk.values, places, axis=1), model.signals["spikes"].sum()
+            values = np.take(chunk.values, places, axis=1)
             seen = 0 if chunk.times is None else overlap.length(chunk.times, values)
             for start in range(seen, len(values), size):
                 rows = slice(start, start + size)
-                yield self._step(None if chunk.times is None else chunk.times[rows], values[rows], learn)
-            spikes = int(model.signals["spikes"].sum() - spikes)
-            self.counts += Counter({"spikes dropped": spikes})
-            self.counts |= overlap.counts()
+                times = None if chunk.times is None else chunk.times[rows]
+                reported = None if chunk.reported is None else chunk.reported[rows, places]
+                yield self._stepper.step(times, values[rows], reported, learn)
+            self.counts |= (self._dropped() - dropped) | overlap.counts()
         overlap.refuse_if_all_older()
         if still := (model.signals["unit"] == 0).sum():
             self.counts["constant or empty columns"] = int(still)
 
-    def _step(self, times: np.ndarray | None, values: np.ndarray, learn: bool) -> Forecasts:
-        model, rows = self._model, len(values)
-        if times is None:
-            times = np.arange(1, rows + 1) + model.position["rows"]
-        batch = Forecasts(np.ascontiguousarray(times), np.empty((rows, len(self.names))), np.empty((rows, self._width)))
-        self._loop(model, batch.times, np.ascontiguousarray(values), bool(learn), batch.predictions, batch.cleaned)
-        return batch
+    def _dropped(self) -> Counter[str]:
+        spikes, codes = self._model.signals["spikes"], self._model.signals["readings"]["codes"]
+        return Counter({'codes for "missing"': int(codes.sum()), "spikes dropped": int(spikes.sum())})
+
+    def _needed(self) -> list[str] | None:
+        if self.targets is None or self.inputs is None:
+            return None
+        return self.targets + [limit.column for limit in self.asked.limits] + self.inputs
 
     def _begin(self, columns: Sequence[str], index: Any, clock: Clock | None) -> None:
         targets, inputs = (
             list(columns) if names is None else list(dict.fromkeys(columns[index(name)] for name in names))
             for names in (self.targets, self.inputs)
         )
+        limits = [limit._replace(column=columns[index(limit.column)]) for limit in self.asked.limits]
+        named = dataclasses.replace(self.asked, limits=list(dict.fromkeys(limits)))
         calendar = clock not in (None, "unitless")
-        if not calendar and (timed := [h.label for h in self.horizons if h.duration]):
+        if not calendar and (timed := [h.label for h in named.horizons + named.leads if h.duration]):
             raise ValueError(
-                f"the horizon {timed[0]} needs times, and this log has {_CLOCKS[clock]}. Give a number of rows, or "
+                f"looking {timed[0]} ahead needs times, and this log has {_CLOCKS[clock]}. Give a number of rows, or "
                 "name the time column with --time and its unit with --time-format (time= and time_format= in Python)"
             )
-        predictions = len(targets) * len(self.horizons)
+        predictions = len(targets) * len(named.horizons + named.leads) + len(named.limits) * len(named.leads)
         if predictions > _MOST_PREDICTIONS or predictions * len(inputs) > _MOST_PAIRS:
             raise ValueError(
                 f"{predictions:,} predictions from {len(inputs):,} inputs are too many: the limits are "
                 f"{_MOST_PREDICTIONS:,} predictions and {_MOST_PAIRS:,} for the product. Name fewer targets or inputs"
             )
-        places = {name: place for place, name in enumerate(dict.fromkeys(targets + inputs))}
-        model, self._engines = new_model(
-            len(places), len(targets), [places[name] for name in inputs], self.horizons, calendar
-        )
-        table = np.empty((1, 1))
-        self._loop = specialise(row_loop, (), model, np.empty(1, np.int64), table, True, table, table)
-        self._model, self._width, self.clock = model, len(targets), clock
-        self.targets, self.inputs, self.columns = targets, inputs, list(places)
-        self.names = [f"{target}@{h.label}" for target in targets for h in self.horizons]
+        questions = named.questions(targets)
+        used = list(dict.fromkeys([question.target for question in questions] + inputs))
+        model, self._engines = new_model(used, inputs, questions, named.quantiles, calendar, self.keep_codes)
+        self._model, self._stepper, self.clock = model, Stepper(model, questions), clock
+        self.targets, self.inputs, self.columns, self.asked, self.questions = targets, inputs, used, named, questions
+        self.names = [name for question in questions for name in named.columns(question)]
 
     def _check_clock(self, clock: Clock | None) -> None:
         if clock != self.clock:
@@ -226,11 +232,11 @@ class Forecaster:
 
 
 def predict(
-    log: Any, targets: Any = None, *, horizons: Any = DEFAULT_HORIZONS, inputs: Any = None, **reading: Any
-) -> pd.DataFrame:
+    log: Any, targets: Any = None, *, horizons: Any = None, ahead: Any = None, quantiles: Any = None, above: Any = None,
+    below: Any = None, inputs: Any = None, keep_codes: bool = False, **reading: Any,
+) -> pd.DataFrame:  # fmt: skip
     """The table that `tdlambda predict` writes, for a DataFrame or a file. See `Forecaster`."""
-    return Forecaster(targets, horizons=horizons, inputs=inputs).update_many(log, **reading)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return Forecaster(
+        targets, horizons=horizons, ahead=ahead, quantiles=quantiles, above=above, below=below, inputs=inputs,
+        keep_codes=keep_codes,
+    ).update_many(log, **reading)  # fmt: skip

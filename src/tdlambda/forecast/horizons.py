@@ -31,6 +31,13 @@ class Horizon(NamedTuple):
     duration: float
 
 
+def as_lead(given: Any) -> Horizon:
+    lead = as_horizon(given)
+    if lead.rows % 1:
+        raise ValueError(f"a lead in rows must be a whole number, got {given!r}")
+    return lead._replace(duration=float(max(1, round(lead.duration))) if lead.duration else 0.0)
+
+
 def as_horizon(given: Any) -> Horizon:
     if isinstance(given, datetime.timedelta | np.timedelta64):
         given = pd.tseries.frequencies.to_offset(pd.Timedelta(given)).freqstr
@@ -53,3 +60,9 @@ def as_horizon(given: Any) -> Horizon:
 def discount(rows: float, duration: float, elapsed: Any) -> Any:
     """γ for a step of `elapsed` nanoseconds."""
     return 1 - 1 / rows if rows else np.exp(-elapsed / duration)
+
+
+@op
+def share_of_change(duration: float, elapsed: Any, shortest: Any) -> Any:
+    """A value holds until the next row, so a change counts for less when it is more than one step in coming."""
+    return np.exp((shortest - elapsed) / duration) if duration else 1.0

@@ -1,7 +1,9 @@
-"""The TD learners behind each prediction. Their updates are the library's own rules."""
+"""The learners behind each prediction. Their updates are the library's own rules."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tdlambda.algorithms import Algorithm
 from tdlambda.algorithms.lstd import LSTD
@@ -14,17 +16,22 @@ from tdlambda.engine.settings import Settings
 from tdlambda.engine.state import LearnerState
 from tdlambda.families.transition import Transition
 from tdlambda.features import Vector
-from tdlambda.forecast.records import faded, record
+from tdlambda.forecast.records import averaged, record
 from tdlambda.memory.feature_vectors import Dense
+from tdlambda.numerics.arrays import fill
 
 LAM = 0.9
-EVIDENCE = record("trace agreement variance energy")
-LEAST_SQUARES, TRUE_ONLINE = LSTD(regularisation=30.0), TrueOnlineTD(alpha=1.0)  # each step brings its own α
+_REGULARISATION = 20.0
+LEAST_SQUARES, TRUE_ONLINE = LSTD(regularisation=_REGULARISATION), TrueOnlineTD(alpha=1.0)  # each step brings its own α
+_OUTLIER, _ERROR_LESSONS = 3.0, 300.0
+_DRIFT = 1e-9  # the variance of each weight's random walk, so that LSTD never stops learning
+
+FIT = record("error lessons")  # the usual size of a learner's error
 
 
-def stacked(algorithm: Algorithm, features: int, predictions: int) -> Engine:
-    """One learner for each prediction, in an episode that never ends. One that diverges is simply not heeded."""
-    engine = Engine(Settings(algorithm, Vector(features), 1.0), blocks=predictions, on_divergence=divergence.IGNORE)
+def stacked(algorithm: Algorithm, features: int, learners: int) -> Engine:
+    """So many learners, in an episode that never ends. One that diverges is simply not heeded."""
+    engine = Engine(Settings(algorithm, Vector(features), 1.0), blocks=learners, on_divergence=divergence.IGNORE)
     engine.state.clock["first"], engine.number("lam")[...] = False, LAM
     return engine
 
@@ -35,29 +42,25 @@ def compiled(engine: Engine) -> LearnerState:
 
 @struct
 class Change(NamedTuple):
-    """What a prediction's target did from one row to the next."""
+    """A step to learn from. With both discounts 0, the cumulant is a whole outcome."""
 
     cumulant: float
     gamma: float
     gamma_next: float
-    learning: bool
 
 
-def _stepper(algorithm: Algorithm) -> Callable[..., tuple[float, float]]:
+def _stepper(algorithm: Algorithm) -> Callable[..., None]:
     learn = stacked(algorithm, 1, 1).operations.learn
 
-    def step(learners: LearnerState, p: int, before: Any, now: Any, t: Change, alpha: float) -> tuple[float, float]:
-        """Learner p learns the step from the features `before` to `now`. Returns its new value of `now`, and δ."""
-        rule, x_next, delta = learners.rule.part(p), Dense(now, 0), 0.0
+    def step(learners: LearnerState, p: int, before: Any, now: Any, t: Change, alpha: float) -> None:
+        """Learner p learns the step from the features `before` to `now`."""
+        rule = learners.rule.part(p)
         numbers = rule.numbers()
-        if t.learning:
-            numbers.alpha, numbers.gamma = alpha, t.gamma
-            transition = Transition(Dense(before, 0), x_next, reward=t.cumulant, gamma_next=t.gamma_next, lam_next=LAM)
-            delta = learn(LearnerState(rule, learners.clock), transition)[2]
-        value = rule.store.value(0, x_next)
-        if not t.learning:
-            numbers.old_value = value
-        return value, delta
+        numbers.alpha, numbers.gamma = alpha, t.gamma
+        transition = Transition(
+            Dense(before, 0), Dense(now, 0), reward=t.cumulant, gamma_next=t.gamma_next, lam_next=LAM
+        )
+        learn(LearnerState(rule, learners.clock), transition)
 
     return subroutine(step)
 
@@ -66,16 +69,32 @@ step_lstd, step_true_online = _stepper(LEAST_SQUARES), _stepper(TRUE_ONLINE)
 
 
 @op
-def screen(evidence: Any, before: Any, now: Any, delta: float, t: Change, threshold: float) -> float:
-    """Any number of inputs as one feature: the sum of their one-variable fits to δ, where those are significant."""
-    total = 0.0
-    for j in range(len(now)):
-        e = evidence[j]
-        if t.learning:
-            e.trace = faded(e.trace, LAM * t.gamma) + before[j]
-            e.agreement += e.trace * delta
-            e.variance += (e.trace * delta) ** 2
-            e.energy += before[j] ** 2
-        if e.agreement**2 > threshold * e.variance and e.energy > 0:
-            total += now[j] * (e.agreement - threshold * e.variance / e.agreement) / e.energy
-    return total
+def value_of(learners: LearnerState, p: int, features: np.ndarray) -> float:
+    return learners.rule.part(p).store.value(0, Dense(features[: learners.rule.store.rows.shape[2]], 0))
+
+
+@subroutine
+def learn_outcome(
+    learners: LearnerState, p: int, fit: Any, features: np.ndarray, outcome: float, turbulence: float, least: float,
+    work: np.ndarray,
+) -> None:  # fmt: skip
+    """LSTD on an n-step return, in units of its usual error, which is `least` or more. An outlier counts for less."""
+    rule, error = learners.rule.part(p), abs(outcome - value_of(learners, p, features)) / turbulence
+    weight = min(1.0, _OUTLIER * fit.error / error) if fit.lessons > 20 and error > 0 else 1.0
+    fit.lessons += 1
+    fit.error = max(least, averaged(fit.error, weight * error, min(fit.lessons, _ERROR_LESSONS)))
+    scale, inverse = np.sqrt(weight) / (fit.error * turbulence), learners.rule.arrays[0][p]
+    x, sound = work[: len(inverse)], error < np.inf
+    for i in range(len(x)):
+        x[i] = scale * features[i]
+        sound &= 0 < inverse[i, i] < np.inf
+        inverse[i, i] += _DRIFT
+    if sound:
+        step_lstd(learners, p, x, x[:0], Change(scale * outcome, 0.0, 0.0), 0.0)
+    else:  # rounding has broken it
+        fit.error = fit.lessons = 0.0
+        for i in range(len(x)):
+            fill(inverse[i], 0.0)
+            inverse[i, i] = 1 / _REGULARISATION
+        for k in range(rule.store.rows.shape[0]):
+            fill(rule.store.rows[k], 0.0)

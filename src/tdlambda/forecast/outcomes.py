@@ -9,7 +9,8 @@ from matplotlib.dates import ConciseDateFormatter
 from tdlambda.forecast.cells import shown_times
 from tdlambda.forecast.forecaster import Forecaster, Forecasts
 from tdlambda.forecast.horizons import Horizon, discount
-from tdlambda.forecast.scoring import LEGEND, TAIL
+from tdlambda.forecast.score_table import legend
+from tdlambda.forecast.scoring import TAIL
 from tdlambda.report import plots
 from tdlambda.report.page import Section, write_page
 from tdlambda.returns import lambda_returns
@@ -25,7 +26,7 @@ class Outcomes:
 
     def __init__(self, forecaster: Forecaster, file: IO[bytes]) -> None:
         self._forecaster, self._spill = forecaster, Spill(file)
-        self._horizons = forecaster.horizons
+        self._horizons = forecaster.asked.horizons
         self._shown = min(len(forecaster.names), _MOST_PLOTS)
         self._rows, self._elapsed, self._last = 0, 0.0, np.empty(0, np.int64)
 
@@ -42,7 +43,9 @@ class Outcomes:
 
     def write(self, path: str | os.PathLike[str], title: str, lead: str) -> None:
         names, clock = self._forecaster.names, self._forecaster.clock
-        notes = [LEGEND] + [f"The first {self._shown} predictions are drawn."] * (self._shown < len(names))
+        notes = [legend(self._forecaster.scores(), [])] + [f"The first {self._shown} predictions are drawn."] * (
+            self._shown < len(names)
+        )
         sections = [Section("Scores", notes, table=self._forecaster.scores())]
         for name, (whole, close) in zip(names, self._samples(), strict=False):
             figure, axes = plots.new_figure(2, size=(11, 2.7))
@@ -68,7 +71,9 @@ class Outcomes:
         later, after = None, 0  # the return of the last row of the next batch to visit; the rows visited
         left = np.ones(self._shown)  # the weight of the unknown future in that return
         for times, elapsed, predictions, signals in self._spill.backwards():
-            gammas = np.column_stack(np.broadcast_arrays(elapsed, *(discount(*h[1:], elapsed) for h in horizons))[1:])
+            gammas = np.column_stack(
+                np.broadcast_arrays(elapsed, *(discount(h.rows, h.duration, elapsed) for h in horizons))[1:]
+            )
             later = np.nan_to_num(signals[-1]) if later is None else later
             rewards, ends = (1 - gammas) * np.nan_to_num(signals), np.broadcast_to(later, gammas.shape)
             outcomes = np.vstack([lambda_returns(rewards, ends, gamma=gammas, lam=1.0), later])

@@ -12,8 +12,8 @@ def record(floats: str, **others: Any) -> np.dtype:
     return np.dtype([*((name, np.float64) for name in floats.split()), *others.items()], align=True)
 
 
-def vector(*shape: int) -> Any:
-    return np.float64, shape
+def vector(*shape: int, of: Any = np.float64) -> Any:
+    return of, shape
 
 
 @op
@@ -25,3 +25,9 @@ def faded(value: float, rate: float) -> float:
 @op
 def clipped(value: float, low: float, high: float) -> float:
     return min(value, high) if value > low else low
+
+
+@op
+def averaged(mean: float, value: float, rows: float) -> float:
+    """A moving average over so many rows, once it has taken in `value`."""
+    return mean + (value - mean) / rows if abs(value - mean) > 1e-280 else value

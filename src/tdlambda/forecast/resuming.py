@@ -1,4 +1,4 @@
-"""Where a forecaster stands in its log, and which rows of the next log it has already seen."""
+"""Which rows of the next log a forecaster has already seen."""
 
 import datetime
 import math
@@ -8,35 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op
-from tdlambda.forecast.records import record
-from tdlambda.numerics.arrays import copy
 from tdlambda.tables.times import SECOND, Clock
-
-_STEP_ROWS = 100.0
-
-POSITION = record(
-    "elapsed "  # nanoseconds since the row before; 0 if the clock stood or went back
-    "step steps",  # the usual one, as a running geometric mean
-    rows=int, time=np.int64, latest=np.int64, repeats=int,
-)  # fmt: skip
-
-
-@op
-def advance(position: Any, anchor: np.ndarray, time: int, values: np.ndarray) -> None:
-    """`anchor` keeps the values of the first of the `repeats` rows at the present time."""
-    first = position.rows == 0
-    position.elapsed = 0.0 if first else max(0.0, float(time - position.time))
-    if position.elapsed:
-        position.steps += 1
-        usual = position.step or position.elapsed
-        position.step = usual * (position.elapsed / usual) ** (1 / min(position.steps, _STEP_ROWS))
-    if first or time != position.time:
-        position.repeats = 0
-        copy(anchor, values)
-    position.time, position.latest = time, time if first else max(time, position.latest)
-    position.repeats += 1
-    position.rows += 1
 
 
 class Overlap:
@@ -49,7 +21,7 @@ class Overlap:
         self._time, self._latest, self._step = int(position["time"]), int(position["latest"]), position["step"]
         self._repeats, self._anchor, self._clock = int(position["repeats"]), anchor.copy(), clock
         self._over, self._found = not position["rows"], False
-        self._earliest = self._time - round((int(position["rows"]) - 1) * float(self._step))
+        self._earliest = int(position["earliest"])
         self.rows = self._older = 0
 
     def length(self, times: np.ndarray, values: np.ndarray) -> int:

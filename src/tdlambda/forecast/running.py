@@ -10,7 +10,7 @@ from typing import Any
 
 from tdlambda.forecast import paths, summary
 from tdlambda.forecast.forecaster import Forecaster
-from tdlambda.forecast.scoring import scores_in_words
+from tdlambda.forecast.score_table import scores_in_words
 from tdlambda.forecast.streams import Stream
 from tdlambda.forecast.writing import Output
 
@@ -22,12 +22,10 @@ def run(
     out: Path | None, report: Path | None, state: Path | None, frozen: bool,
 ) -> str:  # fmt: skip
     """Returns the summary. `out` is None for standard output. The state is saved after the rows that it covers."""
-    paths.check_paths(sources, out, report, state)
-    last_learned, saving = _last_time(forecaster), None if frozen else state
+    last_learned, saving = forecaster.last_time, None if frozen else state
     with contextlib.ExitStack() as stack:
-        stack.enter_context(paths.locked(saving))
         stack.enter_context(paths.locked(out if state else None))
-        log = stack.enter_context(forecaster.open(sources[0] if len(sources) == 1 else list(sources), **reading))
+        log = stack.enter_context(forecaster.open(list(sources), **reading))
         live = paths.is_piped() if "-" in sources else log.live
         batches = forecaster.batches(log, learn=not frozen)
         stream = stack.enter_context(Stream(batches)) if live else None
@@ -36,7 +34,7 @@ def run(
         if stream and stream.error:
             raise stream.error
         if live:
-            paths.check_not_piped_in(out, report, forecaster.targets or [])
+            paths.check_not_piped_in(out, report, [question.target for question in forecaster.questions])
         if not first and out and out.is_file():
             return summary.printable([summary.describe(log), f"No row is new, so {out} is left as it was."])
 
@@ -68,13 +66,11 @@ def run(
     resumed, lines = last_learned is not None, [summary.describe(log)]
     if resumed and log.clock is None:
         lines.append("With no times, every row was taken as new.")
-    lines += ["", scores_in_words(forecaster.scores(), with_earlier_runs=resumed and not frozen)]
+    lines += [
+        "",
+        scores_in_words(forecaster.scores(), forecaster.asked.quantiles, with_earlier_runs=resumed and not frozen),
+    ]
     return summary.printable(lines + summary.files_written(output, report, saving))
-
-
-def _last_time(forecaster: Forecaster) -> int | None:
-    """That of the last row learned, or its number if the log has no times."""
-    return int(forecaster._model.position["time"][0]) if forecaster.names else None
 
 
 def _save(forecaster: Forecaster, state: Path | None, output: Output) -> None:

@@ -1,44 +1,80 @@
-"""Squared errors against the realised return, in constant memory.
+"""Sums of each prediction's squared errors, and of the simple baselines', in constant memory.
 
-A row's return is known as far as the present value. When the signal then changes by Δ, the row's error e
-moves by ΓΔ, with Γ the discount since that row. So sums of e², Γe and Γ² follow any number of rows at once.
-Rows gather in cohorts of one horizon each, and a cohort counts once `TAIL` horizons have passed.
+A discounted mean is known as far as the present value. When the signal then changes by Δ, a row's error e moves by
+ΓΔ, with Γ the discount since that row. So sums of e², Γe and Γ² follow any number of rows at once. Rows gather in
+cohorts of one horizon each, and a cohort counts once `TAIL` horizons have passed.
 """
 
 import math
-import textwrap
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from tdlambda.compiler.ops import op, subroutine
+from tdlambda.forecast import layout as at
+from tdlambda.forecast.prediction import held_average
 from tdlambda.forecast.records import faded, record, vector
+from tdlambda.forecast.signals import SPANS
+from tdlambda.numerics.arrays import fill
 
 TAIL = 5
-LEGEND = (
-    "RMS errors against the realised return, in each signal's units. ratio is rms_error over no_change: "
-    f"below 1 is a gain. The last {TAIL} or {TAIL + 1} horizons are unfinished, and left out."
-)
-_FINISHED, _OPEN = 0, TAIL + 1
-_METHODS = 3  # ours, no change, a moving average
-_ROWS, _DISCOUNTS, _ERRORS, _SQUARES, _SUMS = 0, 1, 2, 2 + _METHODS, 2 + 2 * _METHODS
+BASELINES = (
+    "no change", "moving average", *(f"average of {span:.0f} rows" for span in SPANS[1:]), "usual day", "usual week",
+)  # fmt: skip
+OURS, NO_CHANGE, AVERAGE, _SPANS = range(4)
+_SEASONS, METHODS = _SPANS + len(SPANS) - 1, 1 + len(BASELINES)
+FINISHED, _OPEN = 0, TAIL + 1
 
+COHORT = record("rows discounts", errors=vector(METHODS), squares=vector(METHODS))
 SCORE = record(
-    "prediction gamma "  # of the row before, which is scored once its value is known to be no spike
-    "value average age",
-    started=bool, due=bool, present=bool, cohorts=vector(_OPEN + 1, _SUMS),
+    "gamma share "  # of the row before, which is scored once its value is known to be no spike
+    "value average age "
+    "banded covered passed",  # outcomes that had bands, and were within them; outcomes that passed the level
+    started=bool, due=bool, present=bool, guesses=vector(METHODS), cohorts=vector(_OPEN + 1, of=COHORT),
 )  # fmt: skip
 
 
+@op
+def _guess(guesses: Any, lesson: Any, start: float) -> None:
+    guesses[OURS], guesses[NO_CHANGE] = start + lesson.change, start
+    guesses[AVERAGE] = start + lesson.experts[at.E_AVERAGE]
+    for k in range(1, len(SPANS)):
+        guesses[_SPANS + k - 1] = start + lesson.experts[k]
+    for season in range(at.SEASONS):
+        guesses[_SEASONS + season] = start + lesson.experts[at.E_SEASONS + season] - lesson.anomalies[season]
+
+
 @subroutine
-def score_row(score: Any, signal: Any, prediction: float, gamma: float) -> None:
+def score_lead(score: Any, lesson: Any, outcome: float) -> None:
+    if lesson.present:
+        _guess(score.guesses, lesson, 0.0)
+        sums = score.cohorts[FINISHED]
+        sums.rows += 1
+        for m in range(METHODS):
+            sums.squares[m] += (outcome - score.guesses[m]) ** 2
+
+
+@op
+def score_band(score: Any, covered: bool) -> None:
+    score.banded += 1
+    score.covered += covered
+
+
+@op
+def score_chance(score: Any, chance: float, as_now: float, passed: float) -> None:
+    sums = score.cohorts[FINISHED]
+    sums.rows += 1
+    sums.squares[OURS] += (passed - chance) ** 2
+    sums.squares[NO_CHANGE] += (passed - as_now) ** 2
+    score.passed += passed
+
+
+@subroutine
+def score_mean(score: Any, signal: Any, lesson: Any, gamma: float, share: float) -> None:
     if signal.false_start:
         score.started = False
     if score.due:
         _take_in(score, signal.previous)
-    score.prediction, score.gamma, score.due = prediction, gamma, True
-    score.present = signal.present
+    _guess(score.guesses, lesson, signal.value)
+    score.gamma, score.share, score.due, score.present = gamma, share, True, signal.present
     if signal.false_start:
         for c in range(_OPEN + 1):
             _empty(score.cohorts[c])
@@ -48,44 +84,41 @@ def score_row(score: Any, signal: Any, prediction: float, gamma: float) -> None:
 def _take_in(score: Any, value: float) -> None:
     if not score.started:
         score.started, score.value, score.average = True, value, value
-    gamma, change, cohorts = score.gamma, value - score.value, score.cohorts
+    gamma, change, cohorts = score.gamma, score.share * (value - score.value), score.cohorts
     for c in range(_OPEN + 1):
         sums = cohorts[c]
-        for m in range(_METHODS):
-            sums[_SQUARES + m] += change * (2 * sums[_ERRORS + m] + sums[_DISCOUNTS] * change)
-            sums[_ERRORS + m] = faded(sums[_ERRORS + m] + sums[_DISCOUNTS] * change, gamma)
-        sums[_DISCOUNTS] = faded(sums[_DISCOUNTS], gamma * gamma)
+        moved = sums.discounts * change
+        for m in range(METHODS):
+            sums.squares[m] += change * (2 * sums.errors[m] + moved)
+            sums.errors[m] = faded(sums.errors[m] + moved, gamma)
+        sums.discounts = faded(sums.discounts, gamma * gamma)
     score.age += -math.log(gamma) if gamma > 0 else _OPEN
     for _ in range(int(min(score.age, _OPEN))):
         for c in range(_OPEN):
-            for k in range(_SUMS):
-                cohorts[c, k] += cohorts[c + 1, k]
-            _empty(cohorts[c + 1])
+            _move(cohorts[c + 1], cohorts[c])
     score.age %= 1.0
-    score.value, score.average = value, value + faded(score.average - value, gamma)
+    score.value, score.average = value, held_average(score.average, score.value, value, gamma, score.share)
     if score.present:
-        sums = cohorts[_OPEN]
-        sums[_ROWS] += 1
-        sums[_DISCOUNTS] += 1
-        for m, guess in enumerate((score.prediction, value, score.average)):
-            sums[_ERRORS + m] += value - guess
-            sums[_SQUARES + m] += (value - guess) ** 2
+        sums, score.guesses[NO_CHANGE], score.guesses[AVERAGE] = cohorts[_OPEN], value, score.average
+        sums.rows += 1
+        sums.discounts += 1
+        for m in range(METHODS):
+            sums.errors[m] += value - score.guesses[m]
+            sums.squares[m] += (value - score.guesses[m]) ** 2
+
+
+@op
+def _move(sums: Any, into: Any) -> None:
+    into.rows += sums.rows
+    into.discounts += sums.discounts
+    for m in range(METHODS):
+        into.errors[m] += sums.errors[m]
+        into.squares[m] += sums.squares[m]
+    _empty(sums)
 
 
 @op
 def _empty(sums: Any) -> None:
-    for k in range(_SUMS):
-        sums[k] = 0.0
-
-
-def score_table(names: list[str], scores: np.ndarray) -> pd.DataFrame:
-    sums = scores["cohorts"][:, _FINISHED]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ours, still, average = np.sqrt(np.maximum(sums[:, _SQUARES:], 0).T / sums[:, _ROWS])
-        errors = {"rms_error": ours, "no_change": still, "moving_average": average, "ratio": ours / still}
-    return pd.DataFrame({"prediction": names, "rows": sums[:, _ROWS].astype(int), **errors})
-
-
-def scores_in_words(scores: pd.DataFrame, with_earlier_runs: bool) -> str:
-    table = scores.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
-    return f"{table}\n\n{textwrap.fill(LEGEND + ' Earlier runs are included.' * with_earlier_runs, 100)}"
+    sums.rows = sums.discounts = 0.0
+    fill(sums.errors, 0.0)
+    fill(sums.squares, 0.0)

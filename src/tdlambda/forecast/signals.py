@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 from tdlambda.compiler.ops import op, subroutine
+from tdlambda.forecast.readings import READINGS, accept, is_code, unwound
 from tdlambda.forecast.records import record, vector
 
 SPANS = (1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0)  # of the moving averages, in rows; the first is the last value
 _UNIT_SPAN = 2
 _SCALE_ROWS = 1000.0
 _RANGE_ROWS = 100  # until then, the range seen so far says little
-_LASTING_ROWS = 8
+_LASTING_ROWS, _BURST_ROWS = 8, 100
 _ABSURD, _UNTHINKABLE = 10.0, 100.0  # in widths of that range
 _LARGEST = 1e100  # its square must not overflow
 
@@ -20,28 +21,35 @@ SIGNAL = record(
     "level change unit "  # the value less its start and its absurd shifts; its last step; its usual deviation
     "suspect doubt "  # a value that waits for the next, and how much of its jump a prediction may follow
     "low high old_low old_high age rows spikes",
-    present=bool, waiting=bool, absurd=bool, shifted=bool, false_start=bool, fooled=bool,
-    means=vector(len(SPANS)), squares=vector(len(SPANS)), counts=vector(len(SPANS)), features=vector(len(SPANS)),
+    present=bool, waiting=bool, absurd=bool, shifted=bool, false_start=bool,
+    fooled=bool, bursts=bool,  # it has had a spike; it has come back from a shift
+    readings=READINGS, means=vector(len(SPANS)), deviations=vector(len(SPANS)),
+    squares=vector(len(SPANS)), counts=vector(len(SPANS)), features=vector(len(SPANS)),  # to standardise those
 )  # fmt: skip
 
 
 @subroutine
 def observe(signal: Any, value: float) -> None:
     signal.present, signal.false_start, signal.change = abs(value) < _LARGEST, False, 0.0
+    if signal.present and is_code(signal.readings, value):
+        signal.present, value = False, math.nan
+        signal.readings.codes += 1
     if signal.present and not signal.rows:
         signal.value = signal.low = signal.high = value
     signal.previous = signal.value
     if signal.present:
+        value = unwound(signal.readings, value, signal.value)
         if signal.waiting:
             _judge_suspect(signal, value)
         _admit(signal, value)
+        accept(signal.readings, signal.value)
     elif not math.isnan(value):
         signal.spikes += 1
     if signal.present or signal.rows:
         signal.rows += 1
         for k in range(len(SPANS)):
-            away = deviation(signal.means, k, signal.level, SPANS[k], signal.rows)
-            signal.features[k] = standardised(signal, k, away, signal.change != 0)
+            signal.deviations[k] = deviation(signal.means, k, signal.level, SPANS[k], signal.rows)
+            signal.features[k] = standardised(signal, k, signal.deviations[k], signal.change != 0)
         signal.unit = math.sqrt(signal.squares[_UNIT_SPAN])
 
 
@@ -58,18 +66,29 @@ def _judge_suspect(signal: Any, value: float) -> None:
     else:
         signal.spikes += 1
         signal.fooled |= signal.age >= _RANGE_ROWS
-    if signal.absurd and real:  # a shift: the value moves, and the level that is learned from does not
-        if signal.age >= _LASTING_ROWS:
-            signal.old_low, signal.old_high, signal.shifted = signal.low, signal.high, True
-        signal.false_start = signal.age == 1 and signal.unit == 0 and abs(suspect) < abs(signal.value)
-        signal.spikes += signal.false_start
-        signal.value, signal.low, signal.high, signal.age = suspect, suspect - width / 2, suspect + width / 2, 0
-    elif not signal.absurd or width == 0:  # so that bursts and pulses become data when they recur
-        _widen(signal, suspect)
+    if signal.absurd and real:
+        _shift(signal, suspect)
+    elif not signal.absurd or width == 0 or is_plausible(suspect, signal.value):
+        _widen(signal, suspect)  # so that bursts and pulses become data when they recur
+
+
+@op
+def _shift(signal: Any, value: float) -> None:
+    """The value moves, and the level that is learned from does not."""
+    width = signal.high - signal.low
+    if signal.age >= _LASTING_ROWS:
+        signal.old_low, signal.old_high, signal.shifted = signal.low, signal.high, True
+    signal.false_start = signal.age == 1 and signal.unit == 0 and abs(value) < abs(signal.value)
+    if signal.false_start:
+        signal.spikes += 1
+        signal.readings.least = signal.readings.most = value
+    signal.value, signal.low, signal.high, signal.age = value, value - width / 2, value + width / 2, 0
 
 
 @op
 def _admit(signal: Any, value: float) -> None:
+    if signal.shifted:
+        _end_shift(signal, value)
     width, beyond = signal.high - signal.low, max(value - signal.high, signal.low - value)
     known = signal.age >= _RANGE_ROWS and width > 0
     yardstick = width if known else max(width, min(abs(value), abs(signal.value)))
@@ -84,10 +103,26 @@ def _admit(signal: Any, value: float) -> None:
     signal.value = value
     signal.age += 1
     _widen(signal, value)
-    if signal.shifted and signal.age >= _LASTING_ROWS:  # the shift lasted, so the way back is no surprise
+
+
+@op
+def _end_shift(signal: Any, value: float) -> None:
+    """Once a shift has lasted or been undone, both ranges are the signal's own, unless one was nonsense."""
+    nearest = min(max(value, signal.old_low), signal.old_high)
+    back = abs(value - nearest) < abs(value - signal.value) / _ABSURD
+    if back:
+        if not (nearest == 0 or is_plausible(signal.value, nearest)):
+            signal.low = signal.high = value
+        signal.value, signal.bursts, signal.age = value, True, _RANGE_ROWS
+    if back or signal.age >= _BURST_ROWS:
         signal.shifted = False
         _widen(signal, signal.old_low)
         _widen(signal, signal.old_high)
+
+
+@op
+def is_plausible(value: float, usual: float) -> bool:
+    return abs(value) <= _UNTHINKABLE * abs(usual)
 
 
 @op
@@ -113,3 +148,15 @@ def standardised(scales: Any, k: int, value: float, moved: bool) -> float:
         scales.counts[k] += 1
         scales.squares[k] += (square - scales.squares[k]) / min(_SCALE_ROWS, scales.counts[k])
     return value / math.sqrt(scales.squares[k]) if scales.squares[k] > 0 else 0.0
+
+
+ANOMALY_SPANS = (1.0, 3.0, 27.0, 243.0)
+ANOMALIES = record("rows", means=vector(len(ANOMALY_SPANS)), deviations=vector(len(ANOMALY_SPANS)))
+
+
+@op
+def follow_anomaly(anomalies: Any, anomaly: float) -> None:
+    """The anomaly is the level less what a cycle expects. Its deviations say how it has been moving."""
+    anomalies.rows += 1
+    for k in range(len(ANOMALY_SPANS)):
+        anomalies.deviations[k] = deviation(anomalies.means, k, anomaly, ANOMALY_SPANS[k], anomalies.rows)

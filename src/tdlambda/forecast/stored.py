@@ -1,36 +1,38 @@
-"""A forecaster's lasting state as named arrays, and the migration of its first version."""
+"""A forecaster's lasting state as named arrays."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from tdlambda.engine.assembly import Engine
 from tdlambda.engine.snapshot import restore, snapshot
-from tdlambda.forecast.loop import ForecastModel
+from tdlambda.engine.state import LearnerState
+from tdlambda.forecast.migration import from_versions_1_and_2
+from tdlambda.forecast.model import ForecastModel
 from tdlambda.memory.stored import Arrays, fill_from, inside, under
-from tdlambda.storage import migration
 
-VERSION = 2
+VERSION = 3
 
 
 def model_snapshot(model: ForecastModel, engines: dict[str, Engine]) -> dict[str, np.ndarray]:
     learners = (inside(name, snapshot(engine)) for name, engine in engines.items())
-    return _views(model) | {key: array for arrays in learners for key, array in arrays.items()}
+    return dict(_views("model", model)) | {key: array for arrays in learners for key, array in arrays.items()}
 
 
 def restore_model(model: ForecastModel, engines: dict[str, Engine], saved: Arrays, version: int) -> None:
-    fill_from(saved, _views(model))
+    if version < VERSION:
+        from_versions_1_and_2(model, engines, saved, version)
+        return
+    fill_from(saved, dict(_views("model", model)))
     for name, engine in engines.items():
-        restore(engine, _from_version_1(saved, name, engine) if version == 1 else under(name, saved))
+        restore(engine, under(name, saved))
 
 
-def _views(model: ForecastModel) -> dict[str, np.ndarray]:
-    return {
-        "position": model.position, "anchor": model.anchor, "signals": model.signals, "profiles": model.profiles,
-        "heads": model.heads, "features": model.features, "evidence": model.evidence, "blends": model.blends,
-        "records": model.records, "scores": model.scores,
-    }  # fmt: skip
-
-
-def _from_version_1(saved: Arrays, name: str, engine: Engine) -> dict[str, np.ndarray]:
-    """Of a learner's numbers it kept only the one that outlasts a row."""
-    old_value = {"numbers/old_value": saved[f"{name}.old_values"][:, None]}
-    return snapshot(engine) | migration.dense(saved, name, ("w", "z")) | old_value
+def _views(path: str, part: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """Each field of each record by its path, so that the file holds plain arrays. Engines store the learners."""
+    if isinstance(part, np.ndarray) and not part.dtype.names:
+        yield path, part
+    elif not isinstance(part, LearnerState):
+        for name in part.dtype.names if isinstance(part, np.ndarray) else part._fields:
+            yield from _views(f"{path}/{name}", part[name] if isinstance(part, np.ndarray) else getattr(part, name))

@@ -12,10 +12,12 @@ from tdlambda.tables.reading import Log
 def describe(log: Log) -> str:
     time = f"times from {log.time_name!r}" if log.time_name else "no time column"
     lines = [f"Read {log.counts['rows']:,} rows{', newest first' * log.newest_first}, with {time}."]
+    if log.tag:
+        lines.append(f"Each tag in {log.tag!r} is a signal.")
     if flaws := [f"{what}: {number:,}" for what, number in log.counts.items() if what != "rows"]:
         lines.append(f"Found {'; '.join(flaws)}.")
     if log.ignored:
-        lines.append(f"Columns left out, as they hold text or times: {', '.join(log.ignored)}.")
+        lines.append(f"Columns left out, as they are not signals: {', '.join(log.ignored)}.")
     return "\n".join(lines)
 
 
