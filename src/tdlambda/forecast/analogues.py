@@ -17,8 +17,7 @@ MEMORY = _BLOCK * _BLOCKS
 # an analogue's nearness to get its weight.
 _AVERAGES, _SPANS, _SQUARINGS = (0, 3, 2), (3.0, 20.0, 200.0), (1, 2, 3)
 LIKENESSES = len(_SPANS)
-_COMPARED = (1, 3)  # the deviations in which the present is set against its analogues
-DIFFERENCES = len(_COMPARED)
+DIFFERENCES = 3  # the present is set against its analogues in two deviations, and last in its level
 _FLOOR, _LIMIT = np.float32(1e-12), 1e12  # float32 must neither go subnormal nor overflow
 
 LIKENESS = record(
@@ -29,7 +28,7 @@ LIKENESS = record(
     nearest=vector(_BLOCKS, of=np.float32), within=vector(_BLOCKS, of=np.int32),
     weights=vector(_BLOCKS), places=vector(_BLOCKS, of=np.uint64), differences=vector(DIFFERENCES, _BLOCKS),
 )  # fmt: skip
-ANALOGUES = record("unit", rows=int, deviations=vector(MEMORY, DIFFERENCES))
+ANALOGUES = record("unit", rows=int, states=vector(MEMORY, DIFFERENCES))
 RECALLED = record("mean spread", differences=vector(DIFFERENCES), outcomes=vector(_BLOCKS), first=int, total=float)
 
 
@@ -37,16 +36,16 @@ RECALLED = record("mean spread", differences=vector(DIFFERENCES), outcomes=vecto
 def find_analogues(analogues: Any, likenesses: Any, signal: Any) -> None:
     t = analogues.rows
     analogues.unit, analogues.rows = analogues.unit or abs(signal.change), t + 1
+    state = signal.deviations[1], signal.deviations[3], signal.level
     for k in range(LIKENESSES):
         likeness, seen = likenesses[k], signal.level - (signal.means[_AVERAGES[k]] if _AVERAGES[k] else 0.0)
         _compare(likeness, t, clipped(seen / analogues.unit, -_LIMIT, _LIMIT) if analogues.unit else 0.0, _SPANS[k])
         _weigh(likeness, t, _SQUARINGS[k])
         for b in range(_BLOCKS):
             for d in range(DIFFERENCES):
-                then = analogues.deviations[likeness.places[b], d]
-                likeness.differences[d, b] = signal.deviations[_COMPARED[d]] - then
+                likeness.differences[d, b] = state[d] - analogues.states[likeness.places[b], d]
     for d in range(DIFFERENCES):
-        analogues.deviations[t % MEMORY, d] = signal.deviations[_COMPARED[d]]
+        analogues.states[t % MEMORY, d] = state[d]
 
 
 @subroutine

@@ -14,46 +14,67 @@ from tdlambda.compiler.structs import struct
 from tdlambda.engine.state import LearnerState
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.learners import Change, step_true_online, value_of
-from tdlambda.forecast.prediction import shown
+from tdlambda.forecast.prediction import teaches
 from tdlambda.forecast.readings import bounded
 from tdlambda.forecast.records import clipped, record, vector
 from tdlambda.forecast.scoring import score_band
 from tdlambda.forecast.spreads import SPREAD_DRAFT, expected_spread, learn_spread
+from tdlambda.forecast.waiting import has_due, join, leave
 
 SHAPES = 3  # a multiple's features: 1, the forecast change, and the distance from the usual level
 _FIRST_STEP, _LEAST_STEP, _SHAPE_SCALE = 0.6, 0.04, 0.15
 
-BAND_DRAFT = record("low high", spread=SPREAD_DRAFT, shape=vector(SHAPES))  # the outermost quantiles, less the forecast
+BAND_DRAFT = record(
+    "change low high "  # the forecast change, and the outermost quantiles less the forecast
+    "values",
+    present=bool, spread=SPREAD_DRAFT, shape=vector(SHAPES),
+)  # fmt: skip
 
 
 @struct
 class Bands(NamedTuple):
+    """Without quantiles, it has no queues and no drafts."""
+
     quantiles: np.ndarray  # rising
+    queues: np.ndarray  # for each prediction. A discounted mean's bands wait for longer than its lessons
     drafts: np.ndarray  # [prediction, place in its queue]
+    offsets: np.ndarray  # [prediction, place, quantile]: the quantiles as they were drafted, less the forecast
     learners: LearnerState  # for each prediction, one for each quantile
 
 
 @subroutine
-def draw_bands(model: Any, p: int, change: float) -> None:
+def step_bands(model: Any, p: int, lesson: Any, weight: float, learning: bool) -> None:
+    """For this row's lesson, once the queue has taken in the row. `weight` is as in `waiting.join`."""
+    queue, drafts = model.bands.queues[p], model.bands.drafts[p]
+    _draw(model, p, lesson, queue.free)
+    join(queue, 0.0, weight)
+    while has_due(queue):
+        place = leave(queue)
+        draft = drafts[place]
+        error = queue.outcomes[place] + queue.weights[place] * lesson.change - draft.change
+        if draft.present:
+            rounding = 1e-9 * model.signals[model.heads[p].target].unit
+            score_band(model.scores[p], draft.low - rounding <= error <= draft.high + rounding)
+        if learning and teaches(model, model.heads[p], draft):
+            _learn(model, p, place, error)
+
+
+@op
+def _draw(model: Any, p: int, lesson: Any, place: int) -> None:
     """Into the columns after the prediction's own. Sorted, they cannot cross."""
     bands, head, count = model.bands, model.heads[p], len(model.bands.quantiles)
-    if not count:
-        return
-    signal, lesson, draft = (
-        model.signals[head.target],
-        model.lessons[p, head.queue.free],
-        bands.drafts[p, head.queue.free],
-    )
+    signal, draft, offsets = model.signals[head.target], bands.drafts[p, place], bands.offsets[p, place]
+    draft.change, draft.values, draft.present = lesson.change, lesson.values, lesson.present
     spread = expected_spread(model.spreads[p], draft.spread, head, model.targets[head.target], signal, lesson)
-    draft.shape[0], draft.shape[1] = 1.0, _in_spreads(change, spread)
+    draft.shape[0], draft.shape[1] = 1.0, _in_spreads(lesson.change, spread)
     draft.shape[2] = _in_spreads(lesson.features[at.X_USUAL + 1], spread)
-    centre, out = shown(signal, change), model.latest[head.column + 1 :]
+    centre, out = model.latest[head.column], model.latest[head.column + 1 :]
     for q in range(count):
-        value = bounded(signal.readings, centre + spread * value_of(bands.learners, p * count + q, draft.shape))
-        place = q
-        while place and out[place - 1] > value:
-            out[place], place = out[place - 1], place - 1
-        out[place] = value
+        offsets[q] = spread * value_of(bands.learners, p * count + q, draft.shape)
+        value, rank = bounded(signal.readings, centre + offsets[q]), q
+        while rank and out[rank - 1] > value:
+            out[rank], rank = out[rank - 1], rank - 1
+        out[rank] = value
     draft.low, draft.high = out[0] - centre if count > 1 else -math.inf, out[count - 1] - centre
 
 
@@ -62,22 +83,17 @@ def _in_spreads(value: float, spread: float) -> float:
     return _SHAPE_SCALE * clipped(value / spread, -4.0, 4.0) if spread > 0 else 0.0
 
 
-@subroutine
-def settle_bands(model: Any, p: int, place: int, error: float, learning: bool) -> None:
+@op
+def _learn(model: Any, p: int, place: int, error: float) -> None:
     bands, head, count = model.bands, model.heads[p], len(model.bands.quantiles)
-    if not count:
-        return
-    draft, spread = bands.drafts[p, place], model.spreads[p]
-    if model.lessons[p, place].present:
-        rounding = 1e-9 * model.signals[head.target].unit
-        score_band(model.scores[p], draft.low - rounding <= error <= draft.high + rounding)
-    if not learning:
-        return
-    learn_spread(spread, draft.spread, head, error)
-    alpha = max(_LEAST_STEP, _FIRST_STEP / math.sqrt(1 + spread.lessons / head.overlap)) / math.sqrt(head.overlap)
+    draft = bands.drafts[p, place]
+    learn_spread(model.spreads[p], draft.spread, head, error)
+    slowing = math.sqrt(1 + model.spreads[p].lessons / head.overlap)
+    alpha = max(_LEAST_STEP, _FIRST_STEP / slowing) / math.sqrt(1 + bands.queues[p].length)
     for q in range(count if draft.spread.spread > 0 else 0):
-        quantile, multiple = bands.quantiles[q], value_of(bands.learners, p * count + q, draft.shape)
-        slope = (quantile - (error < multiple * draft.spread.spread)) * 0.3 / math.sqrt(quantile * (1 - quantile))
+        learner, quantile = p * count + q, bands.quantiles[q]
+        multiple, scale = value_of(bands.learners, learner, draft.shape), 0.3 / math.sqrt(quantile * (1 - quantile))
+        delta = scale * (quantile - (error < bands.offsets[p, place, q]))
         step_true_online(
-            bands.learners, p * count + q, draft.shape, draft.shape[:0], Change(multiple + slope, 0.0, 0.0), alpha
+            bands.learners, learner, draft.shape, draft.shape[:0], Change(multiple + delta, 0.0, 0.0), alpha
         )

@@ -19,6 +19,7 @@ from tdlambda.forecast.mixing import BLEND, blended, learn_blend
 from tdlambda.forecast.prediction import blends_keep, forecast, keep_time, learn, teaches
 from tdlambda.forecast.readings import wound
 from tdlambda.forecast.records import averaged, clipped, faded, record, vector
+from tdlambda.forecast.reversion import reversion_over
 from tdlambda.forecast.scoring import score_chance
 from tdlambda.forecast.seasons import extreme_change
 from tdlambda.forecast.signals import is_plausible
@@ -95,7 +96,7 @@ def step_chance(model: Any, c: int, learning: bool) -> None:
 def _take_in(chance: Any, head: Any, position: Any, signal: Any) -> None:
     """A value that may be a spike has still passed the level. One that holds for more than a step counts again."""
     queue, before = head.queue, chance.held
-    counts = signal.waiting and (signal.value == 0 or is_plausible(signal.suspect, signal.value))
+    counts = signal.waiting and is_plausible(signal, signal.suspect)
     chance.held = chance.sign * wound(signal.readings, signal.suspect if counts else signal.value)
     lingered = head.duration > 0 and position.elapsed > 1.5 * position.shortest
     for k in range(queue.size):
@@ -117,6 +118,8 @@ def _look_ahead(model: Any, p: int, sign: float) -> int:
     for probe in range(PROBES):
         extreme = max(extreme, sign * cycles_change(target.cycles, head.responses[probe]))
     head.cycles_change = sign * extreme
+    soonest, latest = reversion_over(target.reversion, 1.0, 1.0), reversion_over(target.reversion, 1.0, float(rows))
+    head.reversion = sign * max(sign * soonest, sign * latest)
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]
         if profile.entered:

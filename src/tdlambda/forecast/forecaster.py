@@ -120,7 +120,7 @@ class Forecaster:
         """Score only the rows from here on."""
         scores = self._started().scores
         scores[["cohorts", "banded", "covered", "passed", "present"]] = 0
-        self._model.lessons["present"] = False
+        self._model.lessons["present"] = self._model.bands.drafts["present"] = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         model = self._started()

@@ -21,10 +21,10 @@ from tdlambda.memory.feature_vectors import Dense
 from tdlambda.numerics.arrays import fill
 
 LAM = 0.9
-_REGULARISATION = 20.0
+_REGULARISATION = 35.0
 LEAST_SQUARES, TRUE_ONLINE = LSTD(regularisation=_REGULARISATION), TrueOnlineTD(alpha=1.0)  # each step brings its own α
 _OUTLIER, _ERROR_LESSONS = 3.0, 300.0
-_DRIFT = 1e-9  # the variance of each weight's random walk, so that LSTD never stops learning
+_DRIFT = 3e-8  # the variance of each weight's random walk, so that LSTD never stops learning
 
 FIT = record("error lessons")  # the usual size of a learner's error
 
@@ -75,15 +75,14 @@ def value_of(learners: LearnerState, p: int, features: np.ndarray) -> float:
 
 @subroutine
 def learn_outcome(
-    learners: LearnerState, p: int, fit: Any, features: np.ndarray, outcome: float, turbulence: float, least: float,
-    work: np.ndarray,
-) -> None:  # fmt: skip
+    learners: LearnerState, p: int, fit: Any, features: np.ndarray, outcome: float, least: float, work: np.ndarray
+) -> None:
     """LSTD on an n-step return, in units of its usual error, which is `least` or more. An outlier counts for less."""
-    rule, error = learners.rule.part(p), abs(outcome - value_of(learners, p, features)) / turbulence
+    rule, error = learners.rule.part(p), abs(outcome - value_of(learners, p, features))
     weight = min(1.0, _OUTLIER * fit.error / error) if fit.lessons > 20 and error > 0 else 1.0
     fit.lessons += 1
     fit.error = max(least, averaged(fit.error, weight * error, min(fit.lessons, _ERROR_LESSONS)))
-    scale, inverse = np.sqrt(weight) / (fit.error * turbulence), learners.rule.arrays[0][p]
+    scale, inverse = np.sqrt(weight) / fit.error, learners.rule.arrays[0][p]
     x, sound = work[: len(inverse)], error < np.inf
     for i in range(len(x)):
         x[i] = scale * features[i]

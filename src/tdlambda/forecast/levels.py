@@ -1,6 +1,5 @@
 """Where a target usually is, where it is drifting, and how rough it has lately been."""
 
-import math
 from typing import Any
 
 from tdlambda.compiler.ops import op, subroutine
@@ -14,7 +13,7 @@ _JUMP, _WARY_ROWS = 5.0, 300.0
 
 LEVELS = record(
     "fast slow "  # mean squares of the recent deviations
-    "jump wary "  # the size of a jump, and for how many more rows it is fresh
+    "jump wary "  # the size of a jump to where it had never been, and for how many more rows it is fresh
     "values still",  # the rows that had a value; those since the last change
     usual=vector(len(USUAL_SPANS)), scatter=vector(len(USUAL_SPANS)),
     trends=vector(len(TREND_SPANS)), slopes=vector(len(TREND_SPANS)), roughness=vector(len(ROUGHNESS_SPANS)),
@@ -42,7 +41,7 @@ def follow_levels(levels: Any, signal: Any, rows: float) -> None:
     levels.values += signal.present
     levels.still = 0.0 if signal.change else levels.still + 1
     levels.wary = max(0.0, levels.wary - 1)
-    if abs(signal.features[0]) > _JUMP and signal.change:
+    if abs(signal.features[0]) > _JUMP and signal.record:
         levels.jump, levels.wary = max(abs(signal.change), levels.jump if levels.wary else 0.0), _WARY_ROWS
 
 
@@ -55,5 +54,5 @@ def excess(levels: Any, level: float) -> tuple[float, float]:
 
 @op
 def turbulence(levels: Any) -> float:
-    """About 1, and more while the signal is rougher than it usually is."""
-    return math.sqrt((1 + levels.fast / levels.slow) / 2) if levels.slow > 0 else 1.0
+    """Near 0 in a calm, 1/4 usually, and near 1 while the signal is much rougher than usual."""
+    return (levels.fast / (levels.fast + levels.slow)) ** 2 if levels.slow > 0 else 0.0

@@ -14,6 +14,7 @@ from tdlambda.forecast.means import step_mean
 from tdlambda.forecast.model import ForecastModel
 from tdlambda.forecast.position import advance, advance_log
 from tdlambda.forecast.readings import wound
+from tdlambda.forecast.reversion import follow_reversion
 from tdlambda.forecast.seasons import fill_waves, follow_profile
 from tdlambda.forecast.signals import observe
 from tdlambda.numerics.arrays import copy
@@ -68,6 +69,7 @@ def _follow_target(model: ForecastModel, j: int, time: int, learning: bool) -> b
     target.recent[target.position.rows % MEMORY] = signal.level
     advance(target.position, time)
     follow_levels(target.levels, signal, signal.rows)
+    follow_reversion(target.reversion, target.levels, signal)
     for season in range(model.profiles.shape[1]):
         follow_profile(model.profiles[j, season], season, signal, time, learning)
     find_analogues(target.analogues, model.likenesses[j], signal)

@@ -3,22 +3,26 @@
 Its change from the present value obeys U(t) = c(t+1) + γ(t+1) U(t+1), where the cumulant c is the target's change.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tdlambda.compiler.ops import op, subroutine
 from tdlambda.forecast.analogues import MEMORY
-from tdlambda.forecast.bands import draw_bands, settle_bands
+from tdlambda.forecast.bands import step_bands
 from tdlambda.forecast.cycles import cycles_change
 from tdlambda.forecast.horizons import Horizon, discount, share_of_change
 from tdlambda.forecast.prediction import forecast, keep_time, learn, shown, teaches
 from tdlambda.forecast.records import faded
+from tdlambda.forecast.reversion import reversion_over
 from tdlambda.forecast.scoring import score_mean
 from tdlambda.forecast.seasons import mean_change
 from tdlambda.forecast.waiting import has_due, join, leave
 
-WAIT = 1.5  # horizons, after which a return is finished with the forecast of that row
+# After so many horizons a return is finished with the forecast of that row. That is enough for its mean, and a
+# quantile needs more of it.
+WAIT, BANDS_WAIT = 1.5, 3.5
 _KNOWN_AFTER = 4  # horizons
 
 
@@ -36,29 +40,35 @@ def step_mean(model: Any, p: int, learning: bool) -> None:
     keep_time(head, position)
     gamma = discount(head.rows, head.duration, position.elapsed)
     share = share_of_change(head.duration, position.elapsed, position.shortest)
-    for k in range(queue.size):
-        queue.outcomes[k] += queue.weights[k] * share * signal.change
-        queue.weights[k] = faded(queue.weights[k], gamma)
-    _work_back(model.sequels[p], target, discount(head.rows, head.duration, position.step), head.reach)
+    _take_in(queue, queue.clock, share * signal.change, gamma)
+    usual_gamma = discount(head.rows, head.duration, position.step)
+    _work_back(model.sequels[p], target, usual_gamma, head.reach)
+    head.reversion = reversion_over(target.reversion, usual_gamma, math.inf)
     head.cycles_change = cycles_change(target.cycles, head.responses[0])
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]
         if profile.entered:
-            head.seasons_changes[season] = mean_change(profile, season, head.length, position.step)
+            head.seasons_changes[season] = mean_change(profile, season, usual_gamma, position.step)
 
     change, now = forecast(model, p, _KNOWN_AFTER * head.reach, learning), model.lessons[p, queue.free]
     model.latest[head.column] = shown(signal, change)
-    draw_bands(model, p, change)
+    if len(model.bands.queues):
+        _take_in(model.bands.queues[p], queue.clock, share * signal.change, gamma)
+        step_bands(model, p, now, 1.0, learning)
     score_mean(model.scores[p], signal, now, gamma, share)
     join(queue, 0.0, 1.0)
     while has_due(queue):
         place = leave(queue)
-        lesson, unknown = model.lessons[p, place], queue.weights[place]
-        outcome, taught = queue.outcomes[place] + unknown * now.blend, learning and teaches(model, head, lesson)
-        if taught:
-            learn(model, p, lesson, outcome)
-        # The forecast that finished the return lacks that share of its scatter.
-        settle_bands(model, p, place, (outcome - lesson.change) / np.sqrt(1 - unknown**2), taught)
+        if learning and teaches(model, head, model.lessons[p, place]):
+            learn(model, p, model.lessons[p, place], queue.outcomes[place] + queue.weights[place] * now.blend)
+
+
+@op
+def _take_in(queue: Any, clock: float, cumulant: float, gamma: float) -> None:
+    queue.clock = clock
+    for k in range(queue.size):
+        queue.outcomes[k] += queue.weights[k] * cumulant
+        queue.weights[k] = faded(queue.weights[k], gamma)
 
 
 @op

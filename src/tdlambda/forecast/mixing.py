@@ -11,6 +11,8 @@ from tdlambda.numerics.arrays import dot
 
 MOST_EXPERTS = 24
 _PRIOR_JUMPS = 0.1
+_RIDGE = 1e-3  # settles which of several experts that could each explain the first lessons is chosen
+_SLACK = 1.1  # a forecast that is nearly all borne out is taken whole
 
 BLEND = record(
     "", weights=vector(MOST_EXPERTS), agreements=vector(MOST_EXPERTS), slopes=vector(MOST_EXPERTS),
@@ -41,7 +43,8 @@ def learn_blend(blend: Any, experts: np.ndarray, outcome: float, importance: flo
     best_trade = best_gain = 0.0
     best = worst
     for i in range(len(experts)):
-        curvature, fall = products[i, i] + products[worst, worst] - 2 * products[worst, i], slopes[worst] - slopes[i]
+        curvature = products[i, i] + products[worst, worst] - 2 * products[worst, i] + _RIDGE
+        fall = slopes[worst] - slopes[i]
         if curvature > 0 and fall > 0:
             trade = min(weights[worst], fall / curvature)
             gain = trade * (2 * fall - trade * curvature)
@@ -58,7 +61,7 @@ def credibility(r: Any, doubt: float) -> float:
     """The share of a forecast that its record bears out: 0 up to a t-statistic of `doubt`, and all of it 2 later."""
     if not (r.variance > 0 and r.energy > 0):
         return 0.0
-    return clipped(min(r.agreement / r.energy, (r.agreement / math.sqrt(r.variance) - doubt) / 2), 0.0, 1.0)
+    return clipped(min(_SLACK * r.agreement / r.energy, (r.agreement / math.sqrt(r.variance) - doubt) / 2), 0.0, 1.0)
 
 
 @op
@@ -73,7 +76,7 @@ def keep_record(r: Any, forecast: float, outcome: float, importance: float, keep
 @op
 def share_after_jumps(r: Any, prior: float) -> float:
     """The share of a forecast that earlier jumps bore out. Each has about one vote, whatever its size."""
-    return clipped((r.agreement + prior * _PRIOR_JUMPS) / (r.energy + _PRIOR_JUMPS), 0.0, 1.0)
+    return clipped((_SLACK * r.agreement + prior * _PRIOR_JUMPS) / (r.energy + _PRIOR_JUMPS), 0.0, 1.0)
 
 
 @op

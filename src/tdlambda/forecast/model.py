@@ -17,22 +17,23 @@ from tdlambda.forecast.cycles import CYCLES, FIRST_SEARCH, HISTORY, STRIDES
 from tdlambda.forecast.inputs import EVIDENCE, INPUT_SPANS, OWN, Inputs
 from tdlambda.forecast.learners import LEAST_SQUARES, TRUE_ONLINE, compiled, stacked
 from tdlambda.forecast.levels import LEVELS
-from tdlambda.forecast.means import WAIT
+from tdlambda.forecast.means import BANDS_WAIT, WAIT
 from tdlambda.forecast.position import POSITION
 from tdlambda.forecast.questions import Question
 from tdlambda.forecast.readings import start_readings
 from tdlambda.forecast.records import record, vector
+from tdlambda.forecast.reversion import REVERSION
 from tdlambda.forecast.scoring import SCORE
 from tdlambda.forecast.seasons import PROFILE, WAVES
 from tdlambda.forecast.signals import SIGNAL
 from tdlambda.forecast.spreads import SPREAD
-from tdlambda.forecast.waiting import MOST_WAITING
+from tdlambda.forecast.waiting import MOST_WAITING, QUEUE
 
 _ALL_WAITING, _FEWEST_WAITING = 1 << 18, 16
 
 TARGET = record(
     "", stepped=bool, origin=np.int64,  # whether the present row is one of its own; the time of its first
-    position=POSITION, levels=LEVELS, cycles=CYCLES, analogues=ANALOGUES, recent=vector(MEMORY),
+    position=POSITION, levels=LEVELS, reversion=REVERSION, cycles=CYCLES, analogues=ANALOGUES, recent=vector(MEMORY),
 )  # fmt: skip
 
 
@@ -108,11 +109,7 @@ def new_model(
             compiled(engines["wide"]),
         ),
         spreads=spreads,
-        bands=Bands(
-            np.array(quantiles, float),
-            np.zeros((n if quantiles else 0, waiting), BAND_DRAFT),
-            compiled(engines["bands"]),
-        ),
+        bands=_bands(questions, quantiles, engines["bands"]),
         scores=np.zeros(n, SCORE),
         means=np.flatnonzero(kinds == "mean").copy(),
         leads=np.flatnonzero(kinds == "lead").copy(),
@@ -127,12 +124,26 @@ def _heads(questions: Sequence[Question], places: dict[str, int], quantiles: int
     )
     heads["target"], heads["column"] = [places[question.target] for question in questions], np.cumsum(widths) - widths
     heads["rows"], heads["duration"] = np.array([question.horizon[1:] for question in questions]).T
-    waits = [WAIT if question.kind == "mean" else 1.0 for question in questions]
-    heads["queue"]["delay"] = delays = np.maximum(1, np.floor((heads["rows"] + heads["duration"]) * waits))
-    most = np.clip(_ALL_WAITING // len(heads), _FEWEST_WAITING, MOST_WAITING)
-    heads["queue"]["size"] = np.minimum(np.where(heads["rows"], delays + 2, most), most)
-    heads["overlap"] = heads["simple_blend"]["weights"][:, 0] = heads["blend"]["weights"][:, 0] = 1
+    heads["queue"] = _queues(questions, WAIT)
+    heads["overlap"] = heads["blend"]["weights"][:, at.E_BASE] = 1
     return heads
+
+
+def _queues(questions: Sequence[Question], means_wait: float) -> np.ndarray:
+    queues, (rows, durations) = np.zeros(len(questions), QUEUE), np.array([q.horizon[1:] for q in questions]).T
+    waits = [means_wait if question.kind == "mean" else 1.0 for question in questions]
+    most = np.clip(_ALL_WAITING // len(questions), _FEWEST_WAITING, MOST_WAITING)
+    queues["delay"] = np.maximum(1, np.floor((rows + durations) * waits))
+    queues["size"] = np.minimum(np.where(rows, queues["delay"] + 2, most), most)
+    return queues
+
+
+def _bands(questions: Sequence[Question], quantiles: Sequence[float], engine: Engine) -> Bands:
+    queues = _queues(questions, BANDS_WAIT) if quantiles else np.zeros(0, QUEUE)
+    drafts = np.zeros((len(queues), queues["size"].max(initial=0)), BAND_DRAFT)
+    return Bands(
+        np.array(quantiles, float), queues, drafts, np.zeros((*drafts.shape, len(quantiles))), compiled(engine)
+    )
 
 
 def _band_learners(predictions: int, quantiles: Sequence[float]) -> Engine:

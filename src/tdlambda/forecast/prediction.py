@@ -12,12 +12,13 @@ from tdlambda.forecast.learners import Change, learn_outcome, value_of
 from tdlambda.forecast.levels import TREND_SPANS, USUAL_SPANS, excess, turbulence
 from tdlambda.forecast.mixing import blended, credibility, keep_jump_record, keep_record, learn_blend, share_after_jumps
 from tdlambda.forecast.readings import bounded, wound
-from tdlambda.forecast.records import averaged
+from tdlambda.forecast.records import averaged, clipped
 from tdlambda.forecast.seasons import anomaly
 from tdlambda.forecast.signals import SPANS
 from tdlambda.numerics.arrays import copy
 
-_SIMPLE_DOUBT, _DOUBT = 1.0, 0.0  # the t-statistics at which trust begins
+_WALKS_DOUBT = 2.5  # the t-statistic at which trust begins, on what may be a random walk
+_DWARFING_JUMP = 4.0  # in usual outcomes
 _MEMORY_LESSONS, _MEMORY_OVERLAPS, _SCALE_LESSONS = 3000.0, 50.0, 1000.0
 _LEAST_ERROR = 1e-4  # in the target's usual deviations
 _STUCK_ROWS = 1000.0
@@ -35,7 +36,7 @@ def keep_time(head: Any, position: Any) -> None:
 def forecast(model: Any, p: int, age: float, learning: bool) -> float:
     """Drafts this row's lesson, and returns the change. What followed a row is known once it is `age` rows old.
 
-    The base is the simple experts' blend, as far as its record goes. The blend of all moves that as far as its own.
+    It goes from the target's reversion towards the blend of all the experts, as far as the blend's record bears out.
     """
     head = model.heads[p]
     target, signal, lesson = model.targets[head.target], model.signals[head.target], model.lessons[p, head.queue.free]
@@ -50,6 +51,7 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
     _consult_levels(head, levels, signal, lesson)
     _consult_cycles(model, head, signal, lesson)
     _consult_analogues(model, p, age, lesson)
+    _scale_to_the_level(head, signal, x)
     own = experts[at.E_SMALL] = value_of(model.small, p, x)
     t = Change(share * signal.change, head.gamma, gamma)
     surprise = t.cumulant + gamma * own - head.own_value
@@ -59,14 +61,16 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
     for k in (at.E_SMALL, at.E_LARGE):
         experts[k] = experts[k] if abs(experts[k]) < 1e9 * signal.unit else 0.0  # a diverged learner has no say
 
-    lesson.simple, lesson.blend = blended(head.simple_blend, experts[: at.E_SEASONS]), blended(head.blend, experts)
-    lesson.base = lesson.simple * credibility(head.simple_record, _SIMPLE_DOUBT)
-    lesson.change = lesson.trusted = lesson.base + (lesson.blend - lesson.base) * credibility(head.record, _DOUBT)
-    lesson.jump = levels.jump if levels.wary else 0.0
-    if lesson.jump:  # the first is taken to last, unless the signal has come back from a greater one
-        lesson.change *= share_after_jumps(head.jump_record, 1.0 if signal.bursts else 0.0)
-    lesson.turbulence, lesson.values, lesson.present = turbulence(levels), levels.values, signal.present
-    lesson.change += signal.doubt * max(0.0, 1 - math.sqrt(_AFFORDABLE_LOSS * max(1.0, head.reach / 2)))
+    base = experts[at.E_BASE] = head.reversion
+    lesson.blend, trust = blended(head.blend, experts), credibility(head.record, _WALKS_DOUBT * target.reversion.walk)
+    lesson.change = lesson.trusted = base + trust * (lesson.blend - base)
+    # The first jump is taken to last, unless the signal has had a spike.
+    lesson.jump = levels.jump if levels.wary and levels.jump**2 > _DWARFING_JUMP**2 * head.mean_square else 0.0
+    undone = share_after_jumps(head.jump_record, 1.0 if signal.fooled else 0.0)
+    if lesson.jump:
+        lesson.change *= undone
+    lesson.values, lesson.present = levels.values, signal.present
+    lesson.change += signal.doubt * max(0.0, 1 - undone - math.sqrt(_AFFORDABLE_LOSS * max(1.0, head.reach / 2)))
     lesson.change = bounded(signal.readings, signal.value + lesson.change) - signal.value
     return lesson.change
 
@@ -90,6 +94,8 @@ def _consult_levels(head: Any, levels: Any, signal: Any, lesson: Any) -> None:
         experts[at.E_TRENDS + k] = levels.trends[k] + head.reach * levels.slopes[k] - signal.level
     x[at.X_EXCESS], x[at.X_EXCESS + 1] = excess(levels, signal.level)
     x[at.X_CONSTANT] = math.sqrt(levels.slow)
+    x[at.X_TURBULENT] = turbulence(levels) * signal.deviations[1]  # a large move may run on, where noise turns back
+    x[at.X_TURBULENT + 1] = turbulence(levels) * signal.deviations[3]
 
 
 @op
@@ -119,6 +125,17 @@ def _consult_analogues(model: Any, p: int, age: float, lesson: Any) -> None:
 
 
 @op
+def _scale_to_the_level(head: Any, signal: Any, x: Any) -> None:
+    """When the signal runs a tenth higher than it did, its swings are often a tenth greater too."""
+    height = signal.value - signal.readings.least + 3 * x[at.X_CONSTANT]
+    share = 1 / height if height > 0 else 0.0
+    for k in range(1, LIKENESSES):
+        recalled = head.recalled[k]
+        x[at.X_SCALED + k - 1] = recalled.mean * clipped(share * recalled.differences[-1], -1.0, 1.0)
+    x[at.X_SCALED_WEEK] = head.seasons_changes[-1] * clipped(share * x[at.X_SCALED_WEEK - 1], -1.0, 1.0)
+
+
+@op
 def shown(signal: Any, change: float) -> float:
     """A forecast change as a value of the column."""
     return bounded(signal.readings, wound(signal.readings, signal.value + change))
@@ -136,18 +153,19 @@ def teaches(model: Any, head: Any, lesson: Any) -> bool:
 def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     head = model.heads[p]
     least, x = _LEAST_ERROR * model.signals[head.target].unit, lesson.features
-    learn_outcome(model.small, p, head.small, x, outcome, lesson.turbulence, least, model.work)
-    learn_outcome(model.large, p, head.large, x, outcome, lesson.turbulence, least, model.work)
+    learn_outcome(model.small, p, head.small, x, outcome, least, model.work)
+    learn_outcome(model.large, p, head.large, x, outcome, least, model.work)
 
     head.lessons += 1
     head.overlap = max(1.0, head.queue.length * (head.rows + head.duration) / head.queue.delay)
     head.memory = max(_MEMORY_LESSONS, _MEMORY_OVERLAPS * head.overlap)
-    head.mean_square = averaged(head.mean_square, outcome**2, min(head.lessons, _SCALE_LESSONS))
-    importance, keep = 1 / (head.mean_square + least**2), 1 - 1 / head.memory
-    learn_blend(head.simple_blend, lesson.experts[: at.E_SEASONS], outcome, importance, blends_keep(head))
+    lessons, keep = min(head.lessons, _SCALE_LESSONS), 1 - 1 / head.memory
+    head.mean_square_error = averaged(head.mean_square_error, (outcome - lesson.blend) ** 2, lessons)
+    importance = 1 / (head.mean_square_error + least**2)
     learn_blend(head.blend, lesson.experts, outcome, importance, blends_keep(head))
-    keep_record(head.simple_record, lesson.simple, outcome, importance, keep, head.overlap)
-    keep_record(head.record, lesson.blend - lesson.base, outcome - lesson.base, importance, keep, head.overlap)
+    head.mean_square = averaged(head.mean_square, outcome**2, lessons)
+    importance, base = 1 / (head.mean_square + least**2), lesson.experts[at.E_BASE]
+    keep_record(head.record, lesson.blend - base, outcome - base, importance, keep, head.overlap)
     if lesson.jump:
         keep_jump_record(head.jump_record, lesson.trusted, outcome, lesson.jump)
 

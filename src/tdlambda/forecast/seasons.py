@@ -11,7 +11,7 @@ from tdlambda.tables.times import DAY
 
 _BIN = DAY // 96
 BINS = (96, 7 * 96)  # in each season
-_RATES = (0.15, 0.3)  # the weight of the latest day or week in its profile
+_RATES = (0.25, 0.35)  # the weight of the latest day or week in its profile
 _HARMONICS = (3, 2)
 WAVES = 2 * sum(_HARMONICS)
 
@@ -58,12 +58,12 @@ def anomaly(profile: Any, level: float) -> float:
 
 
 @subroutine
-def mean_change(profile: Any, season: int, horizon: float, step: float) -> float:
-    """The discounted change that the profile shows from here. All lengths of time are in nanoseconds."""
+def mean_change(profile: Any, season: int, gamma: float, step: float) -> float:
+    """The change that the profile shows from here, discounted by `gamma` for each `step` of nanoseconds."""
     if not profile.cycles[profile.bin]:
         return 0.0
     stride = math.gcd(int(step / _BIN + 0.5) or 1, BINS[0])  # the bins between rows are empty
-    gamma, weight, total, weights, place = math.exp(-stride * _BIN / horizon), 1.0, 0.0, 0.0, profile.bin
+    gamma, weight, total, weights, place = gamma ** (stride * _BIN / step) if step else 0.0, 1.0, 0.0, 0.0, profile.bin
     for _ in range(BINS[season] // stride):
         place = place + stride if place + stride < BINS[season] else place + stride - BINS[season]
         if profile.cycles[place]:

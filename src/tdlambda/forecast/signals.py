@@ -11,8 +11,8 @@ SPANS = (1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0)  # of the moving averages, in 
 _UNIT_SPAN = 2
 _SCALE_ROWS = 1000.0
 _RANGE_ROWS = 100  # until then, the range seen so far says little
-_LASTING_ROWS, _BURST_ROWS = 8, 100
-_ABSURD, _UNTHINKABLE = 10.0, 100.0  # in widths of that range
+_FIRST_ROWS = 8
+_FAR, _UNTHINKABLE, _ABSURD = 10.0, 100.0, 1e4  # in widths of that range, or in the signal's size
 _LARGEST = 1e100  # its square must not overflow
 
 SIGNAL = record(
@@ -20,9 +20,9 @@ SIGNAL = record(
     "previous "  # the row before's value, now that this row has told whether to accept it
     "level change unit "  # the value less its start and its absurd shifts; its last step; its usual deviation
     "suspect doubt "  # a value that waits for the next, and how much of its jump a prediction may follow
-    "low high old_low old_high age rows spikes",
-    present=bool, waiting=bool, absurd=bool, shifted=bool, false_start=bool,
-    fooled=bool, bursts=bool,  # it has had a spike; it has come back from a shift
+    "low high age rows spikes",
+    present=bool, waiting=bool, absurd=bool, false_start=bool,
+    fooled=bool, record=bool,  # it has had a spike; the value is well outside the range that it had
     readings=READINGS, means=vector(len(SPANS)), deviations=vector(len(SPANS)),
     squares=vector(len(SPANS)), counts=vector(len(SPANS)), features=vector(len(SPANS)),  # to standardise those
 )  # fmt: skip
@@ -30,7 +30,7 @@ SIGNAL = record(
 
 @subroutine
 def observe(signal: Any, value: float) -> None:
-    signal.present, signal.false_start, signal.change = abs(value) < _LARGEST, False, 0.0
+    signal.present, signal.false_start, signal.record, signal.change = abs(value) < _LARGEST, False, False, 0.0
     if signal.present and is_code(signal.readings, value):
         signal.present, value = False, math.nan
         signal.readings.codes += 1
@@ -57,72 +57,46 @@ def observe(signal: Any, value: float) -> None:
 def _judge_suspect(signal: Any, value: float) -> None:
     suspect, width = signal.suspect, signal.high - signal.low
     signal.waiting, signal.doubt = False, 0.0
-    if signal.absurd:
+    if signal.absurd or signal.age < _RANGE_ROWS:
         real = abs(value - suspect) < abs(value - signal.value)
     else:
         real = not signal.low - width / 4 <= value <= signal.high + width / 4
     if real:
-        signal.previous = suspect
+        signal.previous, signal.record = suspect, True
     else:
         signal.spikes += 1
         signal.fooled |= signal.age >= _RANGE_ROWS
-    if signal.absurd and real:
-        _shift(signal, suspect)
-    elif not signal.absurd or width == 0 or is_plausible(suspect, signal.value):
-        _widen(signal, suspect)  # so that bursts and pulses become data when they recur
-
-
-@op
-def _shift(signal: Any, value: float) -> None:
-    """The value moves, and the level that is learned from does not."""
-    width = signal.high - signal.low
-    if signal.age >= _LASTING_ROWS:
-        signal.old_low, signal.old_high, signal.shifted = signal.low, signal.high, True
-    signal.false_start = signal.age == 1 and signal.unit == 0 and abs(value) < abs(signal.value)
-    if signal.false_start:
+    false_start = real and signal.age == 1 and signal.unit == 0 and 0 < abs(suspect) < abs(signal.value)
+    if false_start or (real and signal.absurd):  # the value moves, and the level that is learned from does not
+        signal.value, signal.low, signal.high, signal.age = suspect, suspect - width / 2, suspect + width / 2, 0
+    elif real or is_plausible(signal, suspect):  # so that bursts and pulses become data when they recur
+        _widen(signal, suspect)
+    if false_start:
+        signal.false_start, signal.readings.least, signal.readings.most = True, suspect, suspect
         signal.spikes += 1
-        signal.readings.least = signal.readings.most = value
-    signal.value, signal.low, signal.high, signal.age = value, value - width / 2, value + width / 2, 0
 
 
 @op
 def _admit(signal: Any, value: float) -> None:
-    if signal.shifted:
-        _end_shift(signal, value)
     width, beyond = signal.high - signal.low, max(value - signal.high, signal.low - value)
-    known = signal.age >= _RANGE_ROWS and width > 0
-    yardstick = width if known else max(width, min(abs(value), abs(signal.value)))
-    signal.absurd = beyond > (_UNTHINKABLE if signal.rows < _LASTING_ROWS else _ABSURD) * yardstick
-    if signal.absurd or (known and beyond > width):
-        signal.suspect, signal.waiting = value, True
-        if not signal.fooled and (beyond < _UNTHINKABLE * yardstick or yardstick == 0):
+    size, known = max(width, min(abs(value), abs(signal.value))), signal.age >= _RANGE_ROWS and width > 0
+    if beyond > (width if known else size * (_UNTHINKABLE if signal.rows < _FIRST_ROWS else _FAR)):
+        signal.suspect, signal.waiting, signal.absurd = value, True, beyond > _ABSURD * size > 0
+        if not signal.fooled and is_plausible(signal, value):
             signal.doubt = value - signal.value
         return
     signal.change = value - signal.value
     signal.level += signal.change
     signal.value = value
     signal.age += 1
+    signal.record |= beyond > width / 8
     _widen(signal, value)
 
 
 @op
-def _end_shift(signal: Any, value: float) -> None:
-    """Once a shift has lasted or been undone, both ranges are the signal's own, unless one was nonsense."""
-    nearest = min(max(value, signal.old_low), signal.old_high)
-    back = abs(value - nearest) < abs(value - signal.value) / _ABSURD
-    if back:
-        if not (nearest == 0 or is_plausible(signal.value, nearest)):
-            signal.low = signal.high = value
-        signal.value, signal.bursts, signal.age = value, True, _RANGE_ROWS
-    if back or signal.age >= _BURST_ROWS:
-        signal.shifted = False
-        _widen(signal, signal.old_low)
-        _widen(signal, signal.old_high)
-
-
-@op
-def is_plausible(value: float, usual: float) -> bool:
-    return abs(value) <= _UNTHINKABLE * abs(usual)
+def is_plausible(signal: Any, value: float) -> bool:
+    size = max(abs(signal.low), abs(signal.high))
+    return size == 0 or abs(value) <= _UNTHINKABLE * size
 
 
 @op

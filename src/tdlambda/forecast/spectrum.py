@@ -12,7 +12,9 @@ from tdlambda.tables.times import DAY
 
 CALENDAR = (365.2425 * DAY, 7 * DAY, DAY)
 _STANDS_OUT = 14.0  # times the power around it, which noise reaches at about one frequency in 20,000
-_NEIGHBOURS, _FEWEST_TURNS, _LONG_LINES = 25, 1.5, 4
+_EXPECTED_STANDS_OUT, _EXPECTED_HARMONICS = 4.0, 8  # a line of the calendar is one of a few, and needs less
+_NEIGHBOURS, _LONG_LINES = 25, 4
+_FEWEST_TURNS, _FEWEST_EXPECTED_TURNS = 1.5, 0.9
 _GROWTH, _MOST_ROWS_BETWEEN = 0.2, 8192
 
 
@@ -85,14 +87,11 @@ def _lines(times: np.ndarray, levels: np.ndarray, most: int, highest: float, kno
         return _NONE
     step, levels = _usual_step(times), (levels - levels.mean()) / size
     even = np.interp(np.arange(times[0], times[-1] + step / 2, step), times, levels)
-    frequencies, shares, persistence = _peaks(even, most, highest * step)
+    known = [2 * math.pi * step / period for period in known_periods if np.ptp(times) > _FEWEST_EXPECTED_TURNS * period]
+    frequencies, shares, persistence = _peaks(even, most, highest * step, known)
     if not len(frequencies):
         return _NONE
-    frequencies, resolution = frequencies / step, 2 * math.pi / np.ptp(times)
-    for base in (2 * math.pi / period for period in known_periods):
-        harmonics = base * np.maximum(1, np.round(frequencies / base))
-        near = (abs(frequencies - harmonics) < 0.3 * resolution) & (base > _FEWEST_TURNS * resolution)
-        frequencies = np.where(near, harmonics, frequencies)
+    frequencies = frequencies / step
     phasors, persistence = _fit(times, levels, frequencies, persistence)
     return Lines(frequencies, size * shares * phasors, persistence)
 
@@ -104,7 +103,7 @@ def _usual_step(times: np.ndarray) -> float:
     return float(max(ordinary, np.ptp(times) / (4 * len(times))))
 
 
-def _peaks(even: np.ndarray, most: int, highest: float) -> tuple[np.ndarray, np.ndarray, float]:
+def _peaks(even: np.ndarray, most: int, highest: float, known: list[float]) -> tuple[np.ndarray, np.ndarray, float]:
     """The largest lines' frequencies in radians a sample, the share of each that is not noise, and the persistence."""
     n, line = len(even), np.linspace(-1, 1, len(even))
     even = even - even.mean() - line * (line @ even) / (line @ line)
@@ -116,8 +115,11 @@ def _peaks(even: np.ndarray, most: int, highest: float) -> tuple[np.ndarray, np.
     power, fine = abs(np.fft.rfft((white - white.mean()) * taper, size)) ** 2 + 1e-300, size / n
     noise, power = _noise(power, fine), np.append(power, power[-2])
     places = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-    places = places[(power[places] > _STANDS_OUT * noise[places]) & (places > _FEWEST_TURNS * fine)]
-    places = places[2 * math.pi * places / size < highest]
+    harmonics, _ = _nearest_harmonics(2 * math.pi * places / size, known, n)
+    needed = np.zeros(len(power))
+    needed[places] = np.where(harmonics <= _EXPECTED_HARMONICS, _EXPECTED_STANDS_OUT, _STANDS_OUT) * noise[places]
+    possible = ((places > _FEWEST_TURNS * fine) | (harmonics == 1)) & (2 * math.pi * places / size < highest)
+    places = places[possible & (power[places] > needed[places])]
     sizes = power[places] / abs(1 - persistence * np.exp(-2j * math.pi * places / size)) ** 2
     places = places[np.argsort(-sizes)[: 3 * most]]
     apart = np.maximum(abs(places[:, None] - places) / fine, 1e-3)
@@ -125,7 +127,17 @@ def _peaks(even: np.ndarray, most: int, highest: float) -> tuple[np.ndarray, np.
     places = places[~np.tril((power[places, None] < side_lobe) | (apart <= 1), -1).any(axis=1)][:most]
     before, top, after = np.log(power[places + np.array([[-1], [0], [1]])])
     frequencies = 2 * math.pi * (places + (before - after) / (2 * (before - 2 * top + after))) / size
-    return frequencies, 1 - _STANDS_OUT / 2 * noise[places] / power[places], persistence
+    return _nearest_harmonics(frequencies, known, n)[1], 1 - needed[places] / power[places] / 2, persistence
+
+
+def _nearest_harmonics(frequencies: np.ndarray, known: list[float], samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where so many samples cannot tell a frequency from a multiple of a known one: that number, and that multiple."""
+    numbers = np.full(len(frequencies), np.inf)
+    for base in known:
+        number = np.maximum(1, np.round(frequencies / base))
+        near = abs(frequencies - number * base) < 0.4 * 2 * math.pi / samples
+        numbers, frequencies = np.where(near, number, numbers), np.where(near, number * base, frequencies)
+    return numbers, frequencies
 
 
 def _noise(power: np.ndarray, fine: float) -> np.ndarray:
