@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,15 +41,15 @@ def run(
         if state and first:
             output.add_to_earlier(last_learned, int(first[0].times[0]))
         if report:
-            from tdlambda.forecast.outcomes import Outcomes
+            from tdlambda.forecast.reporting.report import Report
 
-            outcomes = Outcomes(forecaster, stack.enter_context(tempfile.TemporaryFile()))
+            page = Report(forecaster, stack)
         saved_at = time.monotonic()
         with output:
             for batch in itertools.chain(first, batches):
                 output.write(batch)
                 if report:
-                    outcomes.add(batch)
+                    page.add(batch)
                 if output.grows and time.monotonic() > saved_at + _SAVE_SECONDS:
                     _save(forecaster, saving, output)
                     saved_at = time.monotonic()
@@ -59,7 +58,8 @@ def run(
             if stream.error:
                 raise stream.error
         if report:
-            outcomes.write(report.resolve(), summary.title(sources), summary.describe(log))
+            with_earlier_runs = last_learned is not None and not frozen
+            page.write(report.resolve(), summary.title(sources), summary.describe(log), with_earlier_runs)
         if not stream:  # last, so that after any failure the same command does it all
             _save(forecaster, saving, output)
 
