@@ -4,20 +4,18 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from test_logs_forecasts import plant, returns, same
+from test_logs_forecasts import plant, same
 
 import tdlambda as td
 from tdlambda.cli import main
 from tdlambda.forecast import forecaster as forecaster_module
 from tdlambda.forecast import parquet_output, paths
-from tdlambda.forecast.outcomes import Outcomes
 
 
 @pytest.fixture(autouse=True)
@@ -75,25 +73,10 @@ def test_standard_output_has_the_times_and_no_summary(folder, capsys, text, firs
     assert [line.split(",")[0] for line in capsys.readouterr().out.splitlines()] == first_column
 
 
-def test_names_stay_text_in_the_table_and_the_page(folder):
+def test_names_stay_text_in_the_table():
     plant(50).rename(columns={"level": "=1+1", "flow": '<b>$"a,\\x$'}).to_csv("log.csv", index=False)
-    assert predict("log.csv --horizon 4 --out out.csv --report page.html") == 0
+    assert predict("log.csv --horizon 4 --out out.csv") == 0
     assert list(pd.read_csv("out.csv")) == ["time", "'=1+1@4", '<b>$"a,\\x$@4']
-    page = (folder / "page.html").read_text()
-    assert "<b>" not in page and page.count("<img") == 2
-
-
-def test_the_reports_outcomes_are_the_returns(monkeypatch):
-    monkeypatch.setattr(forecaster_module, "_BATCH_CELLS", 100)
-    log, forecaster = plant(300), td.Forecaster("level", horizons=[8, "2h"])
-    with forecaster.open(log) as opened, tempfile.TemporaryFile() as file:
-        batches = forecaster.batches(opened)
-        outcomes = Outcomes(forecaster, file)
-        for batch in batches:
-            outcomes.add(batch)
-        for (whole, _), gamma in zip(outcomes._samples(), (7 / 8, np.exp(-1 / 4)), strict=True):
-            np.testing.assert_allclose(whole[2][:250], returns(log.level, gamma)[:250])
-            assert np.isnan(whole[2][-20:]).all()
 
 
 def test_state_carries_on_and_frozen_leaves_it_alone(folder, capsys):

@@ -65,7 +65,7 @@ def _mark_held_rows(track: Track, target: Target) -> None:
 def _are_codes(held: np.ndarray, target: Target) -> np.ndarray:
     """They were held for being far from the rest, as every value is from a column that has had none."""
     empty = np.zeros(1, READINGS).view(np.recarray)[0]
-    start_readings(empty, "", target.readings.keeps_codes)
+    start_readings(empty, "", target.signal.readings.keeps_codes)
     return np.isin(held, [value for value in np.unique(held) if is_code(empty, value)])
 
 

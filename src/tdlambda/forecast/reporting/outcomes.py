@@ -11,7 +11,6 @@ from tdlambda.forecast.reporting.flaws import Flaw, changes
 from tdlambda.forecast.reporting.targets import Target
 from tdlambda.forecast.reporting.tracks import Block, Track
 from tdlambda.forecast.scoring import TAIL
-from tdlambda.forecast.signals import is_plausible
 from tdlambda.returns import lambda_returns
 
 _LINGERING_STEPS = 1.5  # shortest ones, as a chance is learned
@@ -63,13 +62,13 @@ class Passings:
     """1 where the level was passed within the lead, and 0 where it was not."""
 
     def __init__(self, question: Question, track: Track, target: Target) -> None:
-        self._question, self._track = question, track
+        self._question, self._track, self._target = question, track, target
         self._next_passing = math.inf  # the clock of the first in the blocks that are done
         self._next_step = 0.0  # into the first row of those
 
     def of(self, block: Block) -> Outcomes:
-        lead, rows, beyond = self._question.horizon, block.rows, is_beyond(block.rows, self._question)
-        clock = block.clock(lead)
+        lead, rows = self._question.horizon, block.rows
+        clock, beyond = block.clock(lead), ~np.isnan(values_beyond(rows, self._question, self._target))
         due, passings = clock + (lead.duration or lead.rows), np.where(beyond, clock, math.inf)
         next_passings = np.minimum.accumulate(np.append(passings, self._next_passing)[::-1])[::-1]
         steps = np.append(rows["elapsed"], self._next_step)
@@ -81,12 +80,12 @@ class Passings:
         return Outcomes(np.where(passed | (due <= self._track.end(lead)), passed, np.nan), rows["time"], block.numbers)
 
 
-def is_beyond(rows: np.ndarray, question: Question) -> np.ndarray:
-    """A spike has still passed the level, unless it is nonsense."""
+def values_beyond(rows: np.ndarray, question: Question, target: Target) -> np.ndarray:
+    """NaN on the near side of the level. A spike has still passed it, unless it is nonsense."""
     assert question.limit
-    read, value, (_, level, sign) = rows["read"], rows["value"], question.limit
-    counts = (rows["flaw"] == Flaw.SPIKE) & ((value == 0) | is_plausible(read, value))
-    return sign * np.where(counts, read, value) > sign * level
+    _, level, sign = question.limit
+    values = np.where((rows["flaw"] == Flaw.SPIKE) & target.is_plausible(rows["read"]), rows["read"], rows["value"])
+    return np.where(sign * values > sign * level, values, np.nan)
 
 
 def outcomes_for(question: Question, track: Track, target: Target) -> Means | Leads | Passings:

@@ -1,5 +1,6 @@
 """The page's pictures, as PNG. Names stay in the headings, where a browser has fonts for every script."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,14 +21,17 @@ from tdlambda.report.page import png
 from tdlambda.tables.times import Clock
 
 _SIGNAL, _OUTCOME, _FORECAST, _ERROR, _ALARM = "#a8a8a8", "#1a1a1a", "#e8710a", "#3b6ea5", "#c5221f"
+_BAND, _QUANTILE, _PASSED = "#fadfc8", "#2e8b57", "#f6cfcd"
 _FLAW_COLOURS = {Flaw.MISSING: "#555555", Flaw.CODE: _ERROR, Flaw.SPIKE: "#8e44ad", Flaw.SURPRISE: _ALARM}
 _AXIS_NAMES = {None: "row", "elapsed": "seconds", "utc": "UTC", "unitless": "time"}
 _SPANS = ("The whole run", "The latest rows")
-_WIDTH = 11.0
+_WIDTH, _MANY_DOTS = 11.0, 250
 _GAP_COLUMNS, _GAP_STEPS = 5, 10  # a line is broken at a gap of more than both
 
 
-def prediction_picture(review: QuestionReview, target: Target, clock: Clock | None, band: str) -> bytes:
+def prediction_picture(
+    review: QuestionReview, target: Target, clock: Clock | None, quantiles: Sequence[float]
+) -> bytes:
     """For each view, a panel with the signal, above one with the error or the chance."""
     question, count = review.question, len(review.views)
     heights = (1.0, 1.0) if question.limit else (2.6, 1.0)
@@ -37,7 +41,7 @@ def prediction_picture(review: QuestionReview, target: Target, clock: Clock | No
         if question.limit:
             _draw_chance(upper, lower, question.limit, target)
         else:
-            _draw_value(upper, lower, question.kind == "lead", target, band)
+            _draw_value(upper, lower, question.kind == "lead", target, quantiles)
     return _finished(figure)
 
 
@@ -70,9 +74,13 @@ class _Panel:
     def dots(self, envelope: Envelope, **style: Any) -> None:
         if len(envelope.columns):
             x, y = self.x(np.tile(envelope.columns, 2)), np.append(envelope.least, envelope.most)
-            self.ax.plot(x, y, **{"linestyle": "none", "marker": ".", "markersize": 3, **style})
+            size = 2 if len(envelope.columns) > _MANY_DOTS else 5
+            style = {"marker": ".", "markersize": size, **style}
+            self.ax.plot(x, y, linestyle="none", **style)
 
-    def curve(self, name: str, label: str | None, colour: str, dotted: bool = False, alpha: float = 1.0) -> None:
+    def curve(
+        self, name: str, label: str, colour: str, dotted: bool = False, alpha: float = 1.0, width: float = 1.3
+    ) -> None:
         """A line that runs through the least and the greatest value of each column."""
         envelope = self.view[name]
         if dotted:
@@ -80,13 +88,17 @@ class _Panel:
         elif len(envelope.columns):
             columns, least, most = _broken(envelope)
             crowded = np.mean(envelope.least < envelope.most) > 0.5
-            style = {"color": colour, "linewidth": 0.6 if crowded else 1.3, "alpha": alpha if crowded else 1.0}
+            style: dict[str, Any] = {
+                "color": colour,
+                "linewidth": 0.6 if crowded else width,
+                "alpha": alpha if crowded else 1.0,
+            }
             falling = np.diff(least + most, append=np.nan) < 0
             y = np.where(falling, (most, least), (least, most)).T.ravel()
             self.ax.plot(self.x(columns.repeat(2)), y, label=label, **style)
             has_none = np.isnan(np.pad(least, 1, constant_values=np.nan))
             alone = has_none[:-2] & has_none[2:]
-            self.dots(Envelope(columns[alone], least[alone], most[alone]), color=colour, markersize=5)
+            self.dots(Envelope(columns[alone], least[alone], most[alone]), color=colour)
 
     def area(self, envelope: Envelope, **style: Any) -> None:
         if len(envelope.columns):
@@ -108,45 +120,54 @@ def _stacked(upper: Axes, lower: Axes, view: View, clock: Clock | None, title: s
     upper.sharex(lower)
     upper.tick_params(labelbottom=False)
     upper.set_title(title, loc="left", fontsize=11, fontweight="bold")
+    upper.set_title(f"from {words.moment(view.earliest, clock)}", loc="right", fontsize=10)
     margin = view.width / 100 if view.width > 1 else 1e9 if clock else 1.0
     lower.set_xlim(*panels[1].at(view.earliest + np.array([-margin, view.width + margin])))
     lower.set_xlabel(_AXIS_NAMES.get(clock, ""))
     if clock in ("local", "utc"):
-        lower.xaxis.set_major_formatter(ConciseDateFormatter(lower.xaxis.get_major_locator()))
+        lower.xaxis.set_major_formatter(ConciseDateFormatter(lower.xaxis.get_major_locator(), show_offset=False))
     else:
         lower.ticklabel_format(axis="x", useOffset=False, scilimits=(-6, 12))
     return panels
 
 
-def _draw_value(upper: _Panel, lower: _Panel, is_lead: bool, target: Target, band: str) -> None:
-    view, dotted = upper.view, bool(target.turn)
+def _draw_value(upper: _Panel, lower: _Panel, is_lead: bool, target: Target, quantiles: Sequence[float]) -> None:
+    dotted = bool(target.turn)
     if is_lead:
         upper.curve("signal", "signal, which is the outcome", _OUTCOME, dotted)
         upper.curve("forecast", "forecast, at the moment that it is for", _FORECAST, dotted, alpha=0.75)
         now = upper.at(np.array([target.time]))[0]
         upper.ax.axvline(now, color="0.4", linewidth=0.8, linestyle=":", label="last row")
     else:
-        upper.curve("signal", "signal", _SIGNAL, dotted)
+        upper.curve("signal", "signal", _SIGNAL, dotted, width=2.8)  # to show where a forecast of no change covers it
         upper.curve("outcome", "outcome: the average of what followed", _OUTCOME, dotted)
         upper.curve("forecast", "forecast of that average", _FORECAST, dotted, alpha=0.75)
-    if band:
-        bottom, top = upper.ax.get_ylim()
-        low, high = view["low"], view["high"]
-        upper.area(low._replace(most=high.most), label=band, color=_FORECAST, alpha=0.22, linewidth=0.8, zorder=1)
-        room = (top - bottom) / 2  # one wild band must not flatten the signal
-        upper.ax.set_ylim(*np.clip(upper.ax.get_ylim(), bottom - room, top + room))
+    if len(quantiles) > 1:
+        _draw_band(upper, target, words.band(quantiles))
+    elif quantiles:
+        upper.curve("high", words.band(quantiles), _QUANTILE, dotted, alpha=0.5)
     lower.ax.axhline(0, color="0.6", linewidth=0.6)
     lower.curve("error", "error: forecast − outcome", _ERROR)
     lower.ax.set_ylabel("error")
 
 
+def _draw_band(panel: _Panel, target: Target, label: str) -> None:
+    low, high, (bottom, top) = panel.view["low"], panel.view["high"], panel.ax.get_ylim()
+    for shift in (0, -target.turn, target.turn) if target.turn else (0,):  # what leaves at one edge enters at the other
+        band = Envelope(low.columns, low.least + shift, high.most + shift)
+        panel.area(band, label=label, color=_BAND, linewidth=0.8, zorder=1)
+    if len(low.columns):
+        room = 0 if target.turn else (top - bottom) / 3  # one wild band must not flatten the signal
+        panel.ax.set_ylim(np.clip(low.least.min(), bottom - room, bottom), np.clip(high.most.max(), top, top + room))
+
+
 def _draw_chance(upper: _Panel, lower: _Panel, limit: Limit, target: Target) -> None:
     upper.curve("signal", "signal", _OUTCOME, dotted=bool(target.turn), alpha=0.6)
     upper.ax.axhline(limit.level, color=_ALARM, linewidth=1, linestyle="--", label=f"level, {limit.level:.15g}")
-    upper.dots(upper.view["beyond"], label=f"{words.side(limit)} it", color=_ALARM, markersize=5)
+    upper.dots(upper.view["beyond"], label=f"{words.side(limit)} it", color=_ALARM)
     outcome = lower.view["outcome"]
     passed = outcome._replace(least=np.zeros(len(outcome.columns)), most=np.where(outcome.most > 0, 1.0, np.nan))
-    lower.area(passed, label="it was then passed within the lead", color="#f6cfcd", linewidth=1.5)
+    lower.area(passed, label="it was then passed within the lead", color=_PASSED, linewidth=1.5)
     lower.curve("forecast", "forecast chance", _ERROR)
     lower.ax.set(ylim=(-0.04, 1.04), ylabel="chance")
     lower.ax.yaxis.set_major_formatter(PercentFormatter(1))

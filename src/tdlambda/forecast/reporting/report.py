@@ -61,7 +61,7 @@ class Report:
         write_page(path, title, sections, lead, ragged=True)
 
     def _sections(self, name: str, target: Target) -> Iterator[Section]:
-        clock, band = self._forecaster.clock, words.band(self._forecaster.asked.quantiles)
+        clock, quantiles = self._forecaster.clock, self._forecaster.asked.quantiles
         if not self.tracks[name].length:
             yield Section(name, opening="It has no new rows in this run.")
             return
@@ -78,7 +78,7 @@ class Report:
             yield Section(
                 f"{question.name}: {words.what(question)}",
                 [words.worst_miss(question, own.worst, target, clock)] if own.worst else [],
-                [pictures.prediction_picture(own, target, clock, band)],
+                [pictures.prediction_picture(own, target, clock, quantiles)],
                 opening=words.meaning(question),
                 minor=True,
             )

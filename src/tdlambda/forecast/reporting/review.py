@@ -8,13 +8,14 @@ import numpy as np
 
 from tdlambda.forecast.questions import Question
 from tdlambda.forecast.reporting.flaws import FLAWS, Flaw, Stretches, is_kept, mark_flaws
-from tdlambda.forecast.reporting.outcomes import is_beyond, outcomes_for
+from tdlambda.forecast.reporting.outcomes import outcomes_for, values_beyond
 from tdlambda.forecast.reporting.targets import Target
 from tdlambda.forecast.reporting.tracks import Block, Track
 from tdlambda.forecast.reporting.views import View
+from tdlambda.forecast.scoring import TAIL
 
 ANSWERS = ("forecast", "low", "high")  # that a track keeps of each question
-_LATEST_ROWS, _LATEST_HORIZONS = 150, 6
+_LATEST_ROWS, _LATEST_HORIZONS = 150, {"lead": 6, "chance": 6, "mean": 3 * TAIL}  # a mean's outcomes stop short
 
 
 class Miss(NamedTuple):
@@ -32,7 +33,7 @@ class QuestionReview:
         self.worst: Miss | None = None
         length = target.length(question.horizon)
         reach = length / target.step if target.step else 0
-        start = track.length - int(max(_LATEST_ROWS, _LATEST_HORIZONS * reach))
+        start = track.length - int(max(_LATEST_ROWS, _LATEST_HORIZONS[question.kind] * reach))
         spans = [whole, _view(track, start)] if start > track.length / 4 else [whole]
         future = length if question.kind == "lead" else 0
         self.views = [View(span.start, span.earliest, span.width + min(future, span.width)) for span in spans]
@@ -42,9 +43,7 @@ class QuestionReview:
         at_rows, curves = {"signal": signal}, dict(zip(ANSWERS, answers.T, strict=True))
         curves["outcome"] = outcome = np.where(is_kept(rows), outcomes.values, np.nan)  # as in the scores
         if self.question.limit:
-            at_rows["beyond"] = np.where(
-                is_beyond(rows, self.question) & (rows["flaw"] != Flaw.CODE), rows["read"], np.nan
-            )
+            at_rows["beyond"] = values_beyond(rows, self.question, self._target)
         else:
             curves["error"] = self._target.difference(curves["forecast"], outcome)
             sizes = np.nan_to_num(abs(curves["error"]))

@@ -8,6 +8,7 @@ import numpy as np
 from tdlambda.forecast.forecaster import Forecaster
 from tdlambda.forecast.horizons import Horizon
 from tdlambda.forecast.readings import is_angle, wound
+from tdlambda.forecast.signals import is_plausible
 
 
 class Target(NamedTuple):
@@ -16,12 +17,12 @@ class Target(NamedTuple):
     value: float  # the last one accepted; NaN if it has had none
     is_held: bool  # whether that is older than its last row
     unit: float  # its usual deviation
-    readings: Any
+    signal: Any  # the forecaster's record of it
 
     @property
     def turn(self) -> float:
         """A full circle if it is an angle, and 0 otherwise."""
-        return float(self.readings.turn) if is_angle(self.readings) else 0.0
+        return float(self.signal.readings.turn) if is_angle(self.signal.readings) else 0.0
 
     def difference(self, later: np.ndarray, earlier: np.ndarray) -> np.ndarray:
         """For an angle, the short way round."""
@@ -30,7 +31,11 @@ class Target(NamedTuple):
 
     def wound(self, values: Any) -> Any:
         """For an angle, as the column writes it."""
-        return wound(self.readings, values)
+        return wound(self.signal.readings, values)
+
+    def is_plausible(self, values: Any) -> Any:
+        size = max(abs(self.signal.low), abs(self.signal.high))
+        return size == 0 or is_plausible(values, size)
 
     def length(self, horizon: Horizon) -> float:
         """In time, which for a horizon in rows is a guess."""
@@ -52,7 +57,7 @@ def targets_of(forecaster: Forecaster) -> dict[str, Target]:
             value=float(wound(signal.readings, signal.value)) if signal.rows else math.nan,
             is_held=bool(signal.waiting or not signal.present),
             unit=float(signal.unit),
-            readings=signal.readings,
+            signal=signal,
         )
         for name, position, signal in zip(forecaster.columns, positions, signals, strict=False)
     }

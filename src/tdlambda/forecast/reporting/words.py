@@ -51,8 +51,9 @@ def number(value: float, unit: float = 0.0) -> str:
     """With enough digits to show a change of a tenth of `unit`."""
     if not math.isfinite(value):
         return ""
-    resolved = math.ceil(math.log10(abs(value)) - math.log10(min(unit / 10 or 1, 1))) if 0 < abs(value) < 1e15 else 0
-    return f"{value + 0.0:,.{min(max(4, resolved), 15)}g}"
+    last_place = min(math.floor(math.log10(unit)) - 1, 0) if unit else 0
+    digits = math.floor(math.log10(abs(value))) - last_place + 1 if 0 < abs(value) < 1e15 else 0
+    return f"{value + 0.0:,.{min(max(4, digits), 15)}g}"
 
 
 def percent(share: float) -> str:
@@ -137,7 +138,7 @@ def meaning(question: Question) -> str:
         )
     return (
         f"This is a weighted average of the values that {name} is about to take. The nearest count most, and the next "
-        f"{ahead} carry about two thirds or more of the weight. It is not the value {ahead} later, which --ahead gives. "
+        f"{ahead} carry about two thirds of the weight. It is not the value {ahead} later, which --ahead gives. "
         "Each forecast is drawn at the moment when it was made, so a good one lies on the outcome, not on the signal."
     )
 
@@ -210,4 +211,4 @@ def flaw_counts(review: Review) -> str:
     sentences += [f"{rows(count)} {_FLAW_MEANINGS[flaw]}." for flaw, count in counts.items()]
     if counts.keys() - {Flaw.SURPRISE}:
         sentences.append("The value before stands in for one that is missing or dropped.")
-    return " ".join([*sentences, f"The table lists the {MOST_LISTED} longest or largest cases of each kind, at most."])
+    return " ".join([*sentences, f"The table lists up to {MOST_LISTED} of each kind, the longest or largest."])
