@@ -154,6 +154,14 @@ def test_flaws_are_told_apart_and_joined_across_blocks():
     assert outcomes["level+1"][[136, 205]].tolist() == log.level[[136, 206]].tolist()
 
 
+def test_a_first_value_that_proves_nonsense_is_a_spike():
+    log = plant(50)
+    log.loc[0, "level"] = 4e8
+    result, _, _ = reviewed(log, "level", ahead=1)
+    assert [result.flaws[flaw].rows for flaw in (Flaw.SPIKE, Flaw.SURPRISE)] == [1, 0]
+    assert result.view["signal"].most.max() < 30 and result.questions[0].views[0]["forecast"].most.max() < 30
+
+
 def test_thinning_hides_no_burst_and_no_flaw(monkeypatch):
     monkeypatch.setattr(views, "_COLUMNS", 10)
     log = flawed_plant()

@@ -32,6 +32,7 @@ def is_kept(rows: np.ndarray) -> np.ndarray:
 def mark_flaws(track: Track, target: Target) -> None:
     """Fills in each row's flaw. A real jump, which the forecaster held back for a row, gets its own value back."""
     _mark_held_rows(track, target)
+    _drop_false_start(track, target)
     limit = SURPRISING_STEPS * _usual_step(track, target)
     for block in track.backwards():
         surprising = abs(changes(track, block, target)) > limit
@@ -60,6 +61,16 @@ def _mark_held_rows(track: Track, target: Target) -> None:
         value[jumps], flaw[jumps] = read[jumps], Flaw.SURPRISE
         if flaw.any():
             track.rewrite(block)
+
+
+def _drop_false_start(track: Track, target: Target) -> None:
+    """A first value that proves nonsense would flatten every picture, and so would the forecasts made from it."""
+    block = track.read(0)
+    rows, kept = block.rows, np.flatnonzero(is_kept(block.rows))
+    if len(kept) > 1 and rows["flaw"][kept[1]] == Flaw.SURPRISE and not target.is_plausible(rows["read"][kept[0]]):
+        rows["flaw"][kept[:2]] = Flaw.SPIKE, Flaw.NONE
+        rows["value"][: kept[1]] = rows["answers"][: kept[1] + 1] = np.nan
+        track.rewrite(block)
 
 
 def _are_codes(held: np.ndarray, target: Target) -> np.ndarray:

@@ -18,7 +18,7 @@ from tdlambda.forecast.reporting.targets import Target
 from tdlambda.forecast.reporting.views import Envelope, View
 from tdlambda.report import plots
 from tdlambda.report.page import png
-from tdlambda.tables.times import Clock
+from tdlambda.tables.times import SECOND, Clock
 
 _SIGNAL, _OUTCOME, _FORECAST, _ERROR, _ALARM = "#a8a8a8", "#1a1a1a", "#e8710a", "#3b6ea5", "#c5221f"
 _BAND, _QUANTILE, _PASSED = "#fadfc8", "#2e8b57", "#f6cfcd"
@@ -47,7 +47,7 @@ def prediction_picture(
 
 def flaws_picture(view: View, target: Target, clock: Clock | None) -> bytes:
     """The signal, above a lane of marks for each flaw."""
-    figure, (upper_ax, lower_ax) = plots.new_figure(2, size=(_WIDTH, 1.4), height_ratios=(2.0, 1.0))
+    figure, (upper_ax, lower_ax) = plots.new_figure(2, size=(_WIDTH, 1.6), height_ratios=(1.7, 1.0))
     upper, lower = _stacked(upper_ax, lower_ax, view, clock, _SPANS[0])
     upper.curve("signal", "signal", _SIGNAL, dotted=bool(target.turn))
     upper.dots(view[Flaw.SURPRISE.name], label="surprising", color=_ALARM, marker="o", markersize=6, fillstyle="none")
@@ -121,7 +121,7 @@ def _stacked(upper: Axes, lower: Axes, view: View, clock: Clock | None, title: s
     upper.tick_params(labelbottom=False)
     upper.set_title(title, loc="left", fontsize=11, fontweight="bold")
     upper.set_title(f"from {words.moment(view.earliest, clock)}", loc="right", fontsize=10)
-    margin = view.width / 100 if view.width > 1 else 1e9 if clock else 1.0
+    margin = view.width / 100 or (SECOND if clock else 1)
     lower.set_xlim(*panels[1].at(view.earliest + np.array([-margin, view.width + margin])))
     lower.set_xlabel(_AXIS_NAMES.get(clock, ""))
     if clock in ("local", "utc"):

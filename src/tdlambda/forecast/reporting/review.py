@@ -36,7 +36,7 @@ class QuestionReview:
         start = track.length - int(max(_LATEST_ROWS, _LATEST_HORIZONS[question.kind] * reach))
         spans = [whole, _view(track, start)] if start > track.length / 4 else [whole]
         future = length if question.kind == "lead" else 0
-        self.views = [View(span.start, span.earliest, span.width + min(future, span.width)) for span in spans]
+        self.views = [View(span.start, span.earliest, span.width + future) for span in spans]
 
     def add(self, block: Block, signal: np.ndarray, answers: np.ndarray) -> None:
         outcomes, rows = self._outcomes.of(block), block.rows
@@ -80,4 +80,4 @@ def review(track: Track, target: Target, questions: Sequence[Question]) -> Revie
 
 def _view(track: Track, start: int) -> View:
     earliest, latest = track.time_range(start)
-    return View(start, earliest, max(latest - earliest, 1))
+    return View(start, earliest, latest - earliest)

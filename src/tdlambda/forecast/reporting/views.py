@@ -25,7 +25,7 @@ class View:
     def add(self, times: np.ndarray, numbers: np.ndarray, curves: dict[str, np.ndarray]) -> None:
         """`numbers` are those of the rows, and rise. NaN is no value."""
         shown = slice(np.searchsorted(numbers, self.start), None)
-        columns = np.rint((times[shown] - self.earliest) * (_COLUMNS / self.width))
+        columns = np.rint((times[shown] - self.earliest) * (_COLUMNS / (self.width or 1)))
         inside = (columns >= 0) & (columns <= _COLUMNS)
         columns = columns[inside].astype(np.intp)
         for name, values in curves.items():

@@ -71,7 +71,7 @@ def rows(count: float) -> str:
 
 def moment(time: float, clock: Clock | None) -> str:
     if abs(time) > LAST_TIME:
-        return "a far-off time"
+        return "the year 2262 or later" if clock in ("local", "utc") else "292 years or more"
     shown = shown_times(np.array([int(time)]), clock)[0]
     if clock in ("local", "utc"):
         text = shown.round("us").strftime("%Y-%m-%d %H:%M:%S.%f").rstrip("0").removesuffix(".").removesuffix(":00")
