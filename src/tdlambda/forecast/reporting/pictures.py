@@ -21,7 +21,7 @@ from tdlambda.report.page import png
 from tdlambda.tables.times import SECOND, Clock
 
 _SIGNAL, _OUTCOME, _FORECAST, _ERROR, _ALARM = "#a8a8a8", "#1a1a1a", "#e8710a", "#3b6ea5", "#c5221f"
-_BAND, _QUANTILE, _PASSED = "#fadfc8", "#2e8b57", "#f6cfcd"
+_BAND, _BAND_EDGE, _QUANTILE, _PASSED = "#fadfc8", "#f3b98a", "#2e8b57", "#f6cfcd"
 _FLAW_COLOURS = {Flaw.MISSING: "#555555", Flaw.CODE: _ERROR, Flaw.SPIKE: "#8e44ad", Flaw.SURPRISE: _ALARM}
 _AXIS_NAMES = {None: "row", "elapsed": "seconds", "utc": "UTC", "unitless": "time"}
 _SPANS = ("The whole run", "The latest rows")
@@ -155,7 +155,8 @@ def _draw_band(panel: _Panel, target: Target, label: str) -> None:
     low, high, (bottom, top) = panel.view["low"], panel.view["high"], panel.ax.get_ylim()
     for shift in (0, -target.turn, target.turn) if target.turn else (0,):  # what leaves at one edge enters at the other
         band = Envelope(low.columns, low.least + shift, high.most + shift)
-        panel.area(band, label=label, color=_BAND, linewidth=0.8, zorder=1)
+        panel.area(band, label=label, color=_BAND, linewidth=0, zorder=1)
+        panel.area(band, facecolor="none", edgecolor=_BAND_EDGE, linewidth=0.5, zorder=3)  # over a noisy signal too
     if len(low.columns):
         room = 0 if target.turn else (top - bottom) / 3  # one wild band must not flatten the signal
         panel.ax.set_ylim(np.clip(low.least.min(), bottom - room, bottom), np.clip(high.most.max(), top, top + room))

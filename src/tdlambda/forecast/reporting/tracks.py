@@ -7,7 +7,7 @@ import numpy as np
 
 from tdlambda.forecast.horizons import Horizon
 
-_BLOCK_ROWS = 1 << 16
+_BLOCK_ROWS = 1 << 14
 
 
 class Block(NamedTuple):
