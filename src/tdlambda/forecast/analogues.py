@@ -18,6 +18,7 @@ MEMORY = _BLOCK * _BLOCKS
 _AVERAGES, _SPANS, _SQUARINGS = (0, 3, 2), (3.0, 20.0, 200.0), (1, 2, 3)
 LIKENESSES = len(_SPANS)
 DIFFERENCES = 3  # the present is set against its analogues in two deviations, and last in its level
+_LARGEST_KEY = np.iinfo(np.int32).max
 _FLOOR, _LIMIT = np.float32(1e-12), 1e12  # float32 must neither go subnormal nor overflow
 
 LIKENESS = record(
@@ -25,7 +26,7 @@ LIKENESS = record(
     # Row t is at [t % _BLOCK, -(t // _BLOCK) % _BLOCKS] and again _BLOCKS on, so that all blocks are searched at once.
     past=vector(_BLOCK, 2 * _BLOCKS, of=np.float32),
     distances=vector(_BLOCK, _BLOCKS, of=np.float32),  # [i, b] is that of the lag 1 + i + b * _BLOCK
-    nearest=vector(_BLOCKS, of=np.float32), within=vector(_BLOCKS, of=np.int32),
+    keys=vector(_BLOCKS, of=np.int32),
     weights=vector(_BLOCKS), places=vector(_BLOCKS, of=np.uint64), differences=vector(DIFFERENCES, _BLOCKS),
 )  # fmt: skip
 ANALOGUES = record("unit", rows=int, states=vector(MEMORY, DIFFERENCES))
@@ -53,34 +54,34 @@ def _compare(likeness: Any, t: int, value: float, span: float) -> None:
     """Each lag's distance is a moving average of the squared difference from the row that far back."""
     likeness.mean += (value - likeness.mean) / (t + 1)
     likeness.variance += ((value - likeness.mean) ** 2 - likeness.variance) / (t + 1)
-    distances, nearest, within = likeness.distances, likeness.nearest, likeness.within
+    distances = likeness.distances
     if t == 0:
         distances[:] = np.inf
     elif t <= MEMORY:  # a new lag starts as far as two rows taken by chance
         distances[(t - 1) % _BLOCK, (t - 1) // _BLOCK] = 2 * likeness.variance
     now, rate, keep = np.float32(value), np.float32(1 / span), np.float32(1 - 1 / span)
-    nearest[:] = np.inf
+    keys = likeness.keys
+    keys[:] = _LARGEST_KEY
     for i in range(_BLOCK):
         then = t - 1 - i
         past, row = likeness.past[then % _BLOCK, -(then // _BLOCK) % _BLOCKS :], distances[i]
         for b in range(_BLOCKS):
-            distance = keep * row[b] + rate * ((now - past[b]) * (now - past[b]) + _FLOOR)
-            nearer = distance < nearest[b]
-            row[b] = distance
-            within[b] = np.int32(i) if nearer else within[b]
-            nearest[b] = distance if nearer else nearest[b]
+            row[b] = distance = keep * row[b] + rate * ((now - past[b]) * (now - past[b]) + _FLOOR)
+            # Positive floats sort as their bits do, so one minimum finds both a block's least distance and its lag.
+            keys[b] = min(keys[b], np.int32(np.float32(distance).view(np.int32) & -_BLOCK | i))
     place = -(t // _BLOCK) % _BLOCKS
     likeness.past[t % _BLOCK, place] = likeness.past[t % _BLOCK, place + _BLOCKS] = now
 
 
 @op
 def _weigh(likeness: Any, t: int, squarings: int) -> None:
-    best, weights = np.float32(_LIMIT**3), likeness.weights
+    keys, weights, least = likeness.keys, likeness.weights, _LARGEST_KEY
     for b in range(_BLOCKS):
-        best = min(best, likeness.nearest[b])
+        least = min(least, keys[b])
+    best = np.int32(least).view(np.float32)
     for b in range(_BLOCKS):
-        weights[b] = max(best / likeness.nearest[b], 1e-30) if b * _BLOCK < t else 0.0
-        likeness.places[b] = (t - 1 - likeness.within[b] - b * _BLOCK) & (MEMORY - 1)
+        weights[b] = max(best / np.int32(keys[b]).view(np.float32), 1e-30) if b * _BLOCK < t else 0.0
+        likeness.places[b] = (t - 1 - keys[b] % _BLOCK - b * _BLOCK) % MEMORY
     for _ in range(squarings):
         for b in range(_BLOCKS):
             weights[b] *= weights[b]
@@ -93,7 +94,7 @@ def recall(recalled: Any, likeness: Any, outcomes: np.ndarray, rows: float) -> N
     `outcomes` has what followed each row, at its number modulo MEMORY.
     """
     first = int(min((rows - 1) // _BLOCK, _BLOCKS))
-    first += first < _BLOCKS and 1 + likeness.within[first] + first * _BLOCK < rows
+    first += first < _BLOCKS and 1 + likeness.keys[first] % _BLOCK + first * _BLOCK < rows
     weights, followed = likeness.weights[first:], recalled.outcomes[first:]
     for b in range(first, _BLOCKS):
         recalled.outcomes[b] = outcomes[likeness.places[b]]

@@ -22,7 +22,7 @@ from tdlambda.forecast.spreads import SPREAD_DRAFT, expected_spread, learn_sprea
 from tdlambda.forecast.waiting import has_due, join, leave
 
 SHAPES = 3  # a multiple's features: 1, the forecast change, and the distance from the usual level
-_FIRST_STEP, _LEAST_STEP, _SHAPE_SCALE = 0.6, 0.04, 0.15
+_FIRST_STEP, _LEAST_STEP, _SHAPE_SCALE = 1.0, 0.1, 0.15
 
 BAND_DRAFT = record(
     "change low high "  # the forecast change, and the outermost quantiles less the forecast

@@ -32,6 +32,7 @@ _EDGES, _EDGES_A_UNIT = 97, 8.0  # evenly spaced in asinh(error / spread), about
 _ERRORS = np.sinh((np.arange(_EDGES) - _EDGES // 2) / _EDGES_A_UNIT)
 FIRST_TAIL = (1 - np.tanh(0.7 * _ERRORS)) / 2  # a logistic error whose mean size is 1
 _PRIOR_LESSONS = 5.0
+LINGERING_STEPS = 1.5  # a value that holds for longer is within the lead from its own row
 
 CHANCE = record(
     "level sign held",  # 1 for above and -1 for below; the last value, times the sign
@@ -98,7 +99,7 @@ def _take_in(chance: Any, head: Any, position: Any, signal: Any) -> None:
     queue, before = head.queue, chance.held
     counts = signal.waiting and is_plausible(signal, signal.suspect)
     chance.held = chance.sign * wound(signal.readings, signal.suspect if counts else signal.value)
-    lingered = head.duration > 0 and position.elapsed > 1.5 * position.shortest
+    lingered = head.duration > 0 and position.elapsed > LINGERING_STEPS * position.shortest
     for k in range(queue.size):
         within = queue.due[k] >= queue.clock
         queue.outcomes[k] = max(queue.outcomes[k], chance.held if within else before, before if lingered else -math.inf)
@@ -155,6 +156,6 @@ def _settle(model: Any, c: int, place: int, learning: bool) -> None:
         chance.rates[side] = averaged(chance.rates[side], passed, min(chance.counts[side], head.memory))
     if draft.spread.spread > 0:
         error = chance.sign * (outcome - lesson.change) / draft.spread.spread
-        rate = 1 / min(_PRIOR_LESSONS * head.overlap + head.lessons / 2, head.memory)
+        rate = 1 / min(_PRIOR_LESSONS + head.overlap + head.lessons / 2, head.memory)
         for k in range(_EDGES):
             chance.tail[k] = faded(chance.tail[k], 1 - rate) + rate * (error > _ERRORS[k])

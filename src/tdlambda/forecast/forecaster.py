@@ -71,12 +71,12 @@ class Forecaster:
         self.clock: Clock | None = None
         self.counts: Counter[str] = Counter()
         self._spellings: dict[str, Any] = {}
-        self._model: ForecastModel
+        self.model: ForecastModel
 
     @property
     def last_time(self) -> int | None:
         """That of the last row taken in, in nanoseconds, or its number if the log has no times."""
-        return int(self._model.position["time"][0]) if self.names else None
+        return int(self.model.position["time"][0]) if self.names else None
 
     def update(self, row: Mapping[Any, Any], time: Any = None, *, learn: bool = True) -> dict[str, float]:
         """Take in one row, and return its predictions by name. None, NaN and absent columns are missing values.
@@ -120,7 +120,7 @@ class Forecaster:
         """Score only the rows from here on."""
         scores = self._started().scores
         scores[["cohorts", "banded", "covered", "passed", "present"]] = 0
-        self._model.lessons["present"] = self._model.bands.drafts["present"] = False
+        self.model.lessons["present"] = self.model.bands.drafts["present"] = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         model = self._started()
@@ -144,7 +144,7 @@ class Forecaster:
         self._begin(columns, columns.index, settings["clock"])
         self._spellings = dict(settings["spellings"])
         try:
-            stored.restore_model(self._model, self._engines, saved, settings["version"])
+            stored.restore_model(self.model, self._engines, saved, settings["version"])
         except (KeyError, ValueError):
             raise ValueError(f"{path} does not match its own settings; restore it from a copy") from None
         return self
@@ -167,7 +167,7 @@ class Forecaster:
             raise ValueError(f"this log lacks a column that the earlier rows had: {error}") from None
 
     def _batches(self, log: Log, places: list[int], learn: bool) -> Iterator[Forecasts]:
-        model, size = self._model, max(1, _BATCH_CELLS // (len(self.names) + len(places)))
+        model, size = self.model, max(1, _BATCH_CELLS // (len(self.names) + len(places)))
         overlap, dropped = Overlap(model.position[0], model.anchor, self.clock), self._dropped()
         for chunk in log:
             self._spellings |= log.settled
@@ -184,7 +184,7 @@ class Forecaster:
             self.counts["constant or empty columns"] = int(still)
 
     def _dropped(self) -> Counter[str]:
-        spikes, codes = self._model.signals["spikes"], self._model.signals["readings"]["codes"]
+        spikes, codes = self.model.signals["spikes"], self.model.signals["readings"]["codes"]
         return Counter({'codes for "missing"': int(codes.sum()), "spikes dropped": int(spikes.sum())})
 
     def _needed(self) -> list[str] | None:
@@ -214,7 +214,7 @@ class Forecaster:
         questions = named.questions(targets)
         used = list(dict.fromkeys([question.target for question in questions] + inputs))
         model, self._engines = new_model(used, inputs, questions, named.quantiles, calendar, self.keep_codes)
-        self._model, self._stepper, self.clock = model, Stepper(model, questions), clock
+        self.model, self._stepper, self.clock = model, Stepper(model, questions), clock
         self.targets, self.inputs, self.columns, self.asked, self.questions = targets, inputs, used, named, questions
         self.names = [name for question in questions for name in named.columns(question)]
 
@@ -228,7 +228,7 @@ class Forecaster:
     def _started(self) -> ForecastModel:
         if not self.names:
             raise ValueError("this forecaster has seen no rows yet; call update or update_many first")
-        return self._model
+        return self.model
 
 
 def predict(

@@ -65,4 +65,4 @@ def discount(rows: float, duration: float, elapsed: Any) -> Any:
 @op
 def share_of_change(duration: float, elapsed: Any, shortest: Any) -> Any:
     """A value holds until the next row, so a change counts for less when it is more than one step in coming."""
-    return np.exp((shortest - elapsed) / duration) if duration else 1.0
+    return np.exp(np.minimum(shortest - elapsed, 0.0) / duration) if duration else 1.0

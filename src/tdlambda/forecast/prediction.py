@@ -21,6 +21,7 @@ _WALKS_DOUBT = 2.5  # the t-statistic at which trust begins, on what may be a ra
 _DWARFING_JUMP = 4.0  # in usual outcomes
 _MEMORY_LESSONS, _MEMORY_OVERLAPS, _SCALE_LESSONS = 3000.0, 50.0, 1000.0
 _LEAST_ERROR = 1e-4  # in the target's usual deviations
+_PRACTICE, _ENOUGH_OVERLAP, _LEAST_SAMPLE, _GOLDEN_RATIO = 10_000.0, 2.0, 0.25, (1 + math.sqrt(5)) / 2
 _STUCK_ROWS = 1000.0
 _AFFORDABLE_LOSS = 0.03  # of no change's error at a jump, for distrusting a jump that proves real
 
@@ -153,8 +154,12 @@ def teaches(model: Any, head: Any, lesson: Any) -> bool:
 def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     head = model.heads[p]
     least, x = _LEAST_ERROR * model.signals[head.target].unit, lesson.features
-    learn_outcome(model.small, p, head.small, x, outcome, least, model.work)
-    learn_outcome(model.large, p, head.large, x, outcome, least, model.work)
+    # Lessons that overlap teach much the same, so a practised learner takes a sample, spread evenly and with no period.
+    if head.lessons * _GOLDEN_RATIO % 1 < max(
+        _PRACTICE / (1 + head.lessons), _ENOUGH_OVERLAP / head.overlap, _LEAST_SAMPLE
+    ):
+        learn_outcome(model.small, p, head.small, x, outcome, least, model.work)
+        learn_outcome(model.large, p, head.large, x, outcome, least, model.work)
 
     head.lessons += 1
     head.overlap = max(1.0, head.queue.length * (head.rows + head.duration) / head.queue.delay)

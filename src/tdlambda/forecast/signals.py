@@ -94,7 +94,7 @@ def _admit(signal: Any, value: float) -> None:
 
 
 @op
-def is_plausible(signal: Any, value: float) -> bool:
+def is_plausible(signal: Any, value: Any) -> Any:
     size = max(abs(signal.low), abs(signal.high))
     return size == 0 or abs(value) <= _UNTHINKABLE * size
 

@@ -15,7 +15,7 @@ _STANDS_OUT = 14.0  # times the power around it, which noise reaches at about on
 _EXPECTED_STANDS_OUT, _EXPECTED_HARMONICS = 4.0, 8  # a line of the calendar is one of a few, and needs less
 _NEIGHBOURS, _LONG_LINES = 25, 4
 _FEWEST_TURNS, _FEWEST_EXPECTED_TURNS = 1.5, 0.9
-_GROWTH, _MOST_ROWS_BETWEEN = 0.2, 8192
+_GROWTH, _MOST_ROWS_BETWEEN = 0.2, 16384
 
 
 class Lines(NamedTuple):

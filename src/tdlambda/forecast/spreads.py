@@ -12,7 +12,7 @@ from tdlambda.forecast.records import averaged, record, vector
 
 _CUES = 7 + LIKENESSES
 _SCALE_LESSONS, _RECENT_OVERLAPS, _RECENT_LESSONS = 1000.0, 2.0, 20.0
-_LEAST_SHARE, _OUTLIER = 0.02, 8.0
+_LEAST_SHARE, _LARGEST_RATIO, _OUTLIER = 0.02, 100.0, 8.0
 
 SPREAD = record("lessons usual recent", cues=vector(_CUES), blend=BLEND)  # mean sizes of errors and cues
 SPREAD_DRAFT = record("spread", cues=vector(_CUES), experts=vector(_CUES))
@@ -27,8 +27,9 @@ def expected_spread(spread: Any, draft: Any, head: Any, target: Any, signal: Any
     cues[6] = abs(_height(signal, lesson.change))
     for k in range(LIKENESSES):
         cues[7 + k] = head.recalled[k].spread
+    most = min(_LARGEST_RATIO, 2 + spread.lessons / 10)  # at first a cue's mean may be far too small
     for k in range(_CUES):
-        draft.experts[k] = spread.usual * (cues[k] / spread.cues[k] if spread.cues[k] > 0 else 1.0)
+        draft.experts[k] = spread.usual * (min(cues[k] / spread.cues[k], most) if spread.cues[k] > 0 else 1.0)
     draft.spread = max(blended(spread.blend, draft.experts), _LEAST_SHARE * spread.usual)
     if spread.lessons < head.overlap + 5:  # as for a random walk
         draft.spread = max(draft.spread, roughness[1] * math.sqrt(head.reach / 2))
@@ -47,7 +48,9 @@ def learn_spread(spread: Any, draft: Any, head: Any, error: float) -> None:
     if draft.spread > 1e-140:
         learn_blend(spread.blend, draft.experts, size, 1 / draft.spread**2, blends_keep(head))
     spread.lessons += 1
-    lessons = min(spread.lessons, max(_SCALE_LESSONS, head.memory / 3))
+    lessons = min(
+        spread.lessons, _RECENT_LESSONS + head.overlap + spread.lessons / 4, max(_SCALE_LESSONS, head.memory / 3)
+    )
     spread.usual = averaged(spread.usual, size, lessons)
     spread.recent = averaged(spread.recent, size, min(lessons, _RECENT_LESSONS + _RECENT_OVERLAPS * head.overlap))
     for k in range(_CUES):

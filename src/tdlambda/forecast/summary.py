@@ -13,7 +13,7 @@ def describe(log: Log) -> str:
     time = f"times from {log.time_name!r}" if log.time_name else "no time column"
     lines = [f"Read {log.counts['rows']:,} rows{', newest first' * log.newest_first}, with {time}."]
     if log.tag:
-        lines.append(f"Each tag in {log.tag!r} is a signal.")
+        lines.append(f"Each tag in {' and '.join(map(repr, log.tag))} is a signal.")
     if flaws := [f"{what}: {number:,}" for what, number in log.counts.items() if what != "rows"]:
         lines.append(f"Found {'; '.join(flaws)}.")
     if log.ignored:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tdlambda.forecast.chances import LINGERING_STEPS
 from tdlambda.forecast.horizons import discount, share_of_change
 from tdlambda.forecast.questions import Question
 from tdlambda.forecast.reporting.flaws import Flaw, changes
@@ -12,8 +13,6 @@ from tdlambda.forecast.reporting.targets import Target
 from tdlambda.forecast.reporting.tracks import Block, Track
 from tdlambda.forecast.scoring import TAIL
 from tdlambda.returns import lambda_returns
-
-_LINGERING_STEPS = 1.5  # shortest ones, as a chance is learned
 
 
 class Outcomes(NamedTuple):
@@ -76,7 +75,7 @@ class Passings:
         passed = next_passings[1:] <= due
         if lead.duration:  # a value holds until the next row, so it is itself within the lead if that row is late
             shortest = np.where(rows["shortest"] > 0, rows["shortest"], math.inf)
-            passed |= beyond & (steps[1:] > np.minimum(_LINGERING_STEPS * shortest, lead.duration))
+            passed |= beyond & (steps[1:] > np.minimum(LINGERING_STEPS * shortest, lead.duration))
         return Outcomes(np.where(passed | (due <= self._track.end(lead)), passed, np.nan), rows["time"], block.numbers)
 
 

@@ -34,8 +34,7 @@ class Target(NamedTuple):
         return wound(self.signal.readings, values)
 
     def is_plausible(self, values: Any) -> Any:
-        size = max(abs(self.signal.low), abs(self.signal.high))
-        return size == 0 or is_plausible(values, size)
+        return is_plausible(self.signal, values)
 
     def length(self, horizon: Horizon) -> float:
         """In time, which for a horizon in rows is a guess."""
@@ -44,11 +43,11 @@ class Target(NamedTuple):
 
 def latest_row(forecaster: Forecaster) -> dict[str, float]:
     """Of the output, by column. A run with no new rows has that of the run before."""
-    return dict(zip(forecaster.names, forecaster._model.latest.tolist(), strict=True))
+    return dict(zip(forecaster.names, forecaster.model.latest.tolist(), strict=True))
 
 
 def targets_of(forecaster: Forecaster) -> dict[str, Target]:
-    model = forecaster._model
+    model = forecaster.model
     positions, signals = model.targets["position"].view(np.recarray), model.signals.view(np.recarray)
     return {
         name: Target(
