@@ -221,8 +221,7 @@ def test_a_short_first_line_of_utf8_is_not_taken_for_another_encoding(name):
 
 
 def test_names_in_other_encodings_and_cases(read):
-    with pytest.warns(UserWarning, match="--encoding"):
-        log, _, _ = read(CLEAN.replace("flow", "Température °C").encode("cp1252"))
+    log, _, _ = read(CLEAN.replace("flow", "Température °C").encode("cp1252"))
     assert log.index(" température °c") == 0
     with pytest.raises(ValueError, match="Did you mean 'level'"):
         log.index("levl")
@@ -296,13 +295,29 @@ def test_written_numbers_come_back_exactly(rows, dialect):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Ciśnienie", "cp1250"), ("Průtok", "cp1250"), ("Расход", "cp1251"), ("Ροή_νερού", "cp1253"), ("流量", "gbk")],
+    [(name, "cp1250") for name in ("Ciśnienie", "Przepływ", "Prąd", "Wilgotność", "Natężenie", "Moc źródła", "Průtok")]
+    + [("Расход", "cp1251"), ("Тн", "cp1251"), ("Ροή_νερού", "cp1253"), ("流量", "gbk"), ("温度", "shift_jis")],
 )
-def test_another_alphabet_asks_for_its_code_page(read, name, encoding):
-    data = CLEAN.replace("flow", name).encode(encoding)
-    with pytest.warns(UserWarning, match="--encoding"):
-        read(data)
-    assert read(data, encoding=encoding)[0].columns[0] == name
+def test_another_alphabet_is_refused_without_its_code_page(read, name, encoding):
+    for text in CLEAN, FRAME.melt("time", var_name="tag").to_csv(index=False):
+        data = text.replace("flow", name).encode(encoding)
+        with pytest.raises(ValueError, match="--encoding"):
+            read(data, needed=[name])
+        assert name in read(data, encoding=encoding)[0].columns
+
+
+def test_a_stream_that_starts_in_ascii_goes_on_in_utf8():
+    text = FRAME.melt("time", var_name="tag").sort_values("time").to_csv(index=False).replace("flow", "Füllstand")
+    assert Log(Trickle(text.replace(",", " , "))).columns == ["Füllstand", "level"]
+    stream = Trickle(text)
+    stream.lines = iter(text.encode("cp1252").splitlines(keepends=True))
+    with pytest.raises(ValueError, match="--encoding"):
+        Log(stream)
+
+
+def test_letters_that_may_stand_for_others_are_warned_of(read):
+    with pytest.warns(UserWarning, match="'Sýcaklýk'.*--encoding"):
+        read(CLEAN.replace("flow", "Sıcaklık").encode("cp1254"))
 
 
 def test_a_stream_waits_to_see_whether_a_word_starts_a_column_of_numbers(read):
@@ -314,8 +329,9 @@ def test_a_stream_waits_to_see_whether_a_word_starts_a_column_of_numbers(read):
 
 
 @pytest.mark.filterwarnings("error")
-def test_unit_signs_in_windows_1252_need_no_flag(read):
-    assert read("T °C,m³/h,µS\n1,2,3\n".encode("cp1252"))[0].columns == ["T °C", "m³/h", "µS"]
+def test_western_names_in_windows_1252_need_no_flag(read):
+    names = ["Füllstand", "Température °C", "m³/h", "Nm³h", "µg/m³", "Größe", "Cœur", "Presión ºC", "Päästö", "£/kWh"]
+    assert read(f"{','.join(names)}\n{'1,' * 9}1\n".encode("cp1252"))[0].columns == names
 
 
 @pytest.mark.parametrize(

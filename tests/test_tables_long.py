@@ -29,6 +29,8 @@ FORMS = {
     "home assistant": BLOCKS.set_axis(["last_changed", "entity_id", "state"], axis=1),
     "a unit for each tag": MIXED.assign(value=MIXED.value.astype(str) + MIXED.tag.map({"flow": " l", "level": " m"})),
     "a column of units": BLOCKS.assign(unit=["l"] * 12 + ["W"] * 11 + ["kW"], value=[*BLOCKS.value[:-1], 1.321]),
+    "zabbix": MIXED.assign(time=MIXED.time.astype("int64") // 10**9).set_axis(["clock", "item", "value"], axis=1),
+    "a tag without values": pd.concat([FRAME[["time"]].assign(tag="spare"), BLOCKS]),
     "a tag of words": pd.concat([FRAME[["time"]].assign(tag="mode", value="auto"), BLOCKS]),
 }
 
@@ -69,6 +71,27 @@ def test_a_repeated_time_of_one_tag_is_a_further_row():
     assert log.counts["repeated times"] == 1
 
 
+@pytest.mark.parametrize("arrange", [lambda f: f, lambda f: f[::-1], lambda f: f.sort_index(kind="stable")])
+def test_the_hour_that_ends_summer_time_is_gone_through_twice(arrange):
+    times = pd.date_range("2024-10-27", periods=30, freq="10min", tz="Europe/Berlin", unit="ns").tz_localize(None)
+    wide = pd.DataFrame({"time": times, "a": np.arange(30.0), "b": np.arange(30.0) + 100})
+    log, found, values = drain(Log(arrange(wide.melt("time", var_name="tag", ignore_index=False))))
+    np.testing.assert_array_equal(found, times.asi8)
+    np.testing.assert_array_equal(values, wide[["a", "b"]])
+    assert log.counts == {"rows": 60, "backward times": 1}
+
+
+def test_shuffled_rows_of_a_sunday_night_are_only_sorted():
+    times = pd.date_range("2024-10-26", periods=4 * 24 * 30, freq="15min", unit="ns")
+    long = pd.DataFrame({"time": times, "a": 1.0, "b": 2.0}).melt("time", var_name="tag")
+    np.testing.assert_array_equal(drain(Log(long.sample(frac=1, random_state=0)))[1], times.asi8)
+
+
+def test_days_of_the_week_are_no_tags():
+    days = pd.date_range("2024-01-01", periods=70)
+    assert Log(pd.DataFrame({"date": days, "day": days.day_name(), "sold": days.day_of_week * 9})).columns == ["sold"]
+
+
 def test_devices_with_several_values():
     devices = pd.concat([FRAME.assign(device_id=1), FRAME.assign(device_id=2, flow=0.5)]).sort_values("time")
     for frame in devices, devices.melt(["time", "device_id"], var_name="metric"):
@@ -88,10 +111,12 @@ def test_lists_and_bytes_in_parquet_are_no_tags(tmp_path):
     assert_clean(*drain(Log(saved(tmp_path, FRAME.assign(sensor=[[1]] * 12, raw=b"\xff").to_parquet()))))
 
 
-def test_doubt_is_told_and_the_flags_settle_it():
+def test_doubt_is_refused_and_the_flags_settle_it():
     frame = pd.DataFrame({"time": TIMES, "heater": ["heat", "idle"] * 6, "power": [2000, 0] * 6})
-    with pytest.warns(UserWarning, match="--tag"):
-        assert Log(frame).columns == ["power"]
+    for doubtful in frame, frame.assign(power=VALUES[:, 0]), frame.assign(fan=1.5):
+        with pytest.raises(ValueError, match=r"'heater'.*--tag.*--no-tag"):
+            Log(doubtful)
+    assert Log(frame, tag=False).columns == ["power"]
     assert Log(frame, tag="Heater").columns == ["heat", "idle"]
     declined = Log(MIXED, tag=False)
     assert declined.columns == Log(MIXED, **declined.settled).columns == ["value"]

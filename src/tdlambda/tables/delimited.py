@@ -1,4 +1,4 @@
-"""Delimited text, from a file or as it arrives on a stream, as tables of text cells."""
+"""Delimited text, from a file or as it arrives on a stream, as columns of text cells."""
 
 import contextlib
 import csv
@@ -6,8 +6,7 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.csv
@@ -33,26 +32,21 @@ class DelimitedText:
                 break
         head = lines[:_HEAD_LINES]
         self.separator = separator or _find_separator(head)
-        reader = self._reader(iter(head))
-        rows, ends = [], [0]
-        with _quote_errors():
-            for row in reader:
-                rows.append(row)
-                ends.append(reader.line_num)
+        parsed = list(self._rows(head))
+        rows, ends = [row for row, _ in parsed], [0, *(end for _, end in parsed)]
         self.names, start = find_table(rows)
         self._first_block = slice(sum(map(len, lines[: ends[start]])), sum(map(len, lines)))
         kinds = [cell_kind(cell) for cell in rows[start]]
         self._ends_in_text = kinds[len(self.names) - 1 :][:1] == ["text"]
 
-    def tables(self, counts: Counter[str], peek: bool) -> Iterator[pa.Table]:
+    def blocks(self, counts: Counter[str], peek: bool) -> Iterator[list[pa.Array]]:
         blocks, head = self._text.blocks(peek), ""
         while len(head) < self._first_block.stop and (block := next(blocks, "")):
             head += block
         for block in itertools.chain([head[self._first_block.start :]], blocks):
-            table = self._split_even(block)
-            yield self._split_ragged(block, blocks, counts) if table is None else table
+            yield self._split_even(block) or self._split_ragged(block, blocks, counts)
 
-    def _split_even(self, block: str) -> pa.Table | None:
+    def _split_even(self, block: str) -> list[pa.Array] | None:
         """The quick way, for a block in which every line is one full row."""
         if self.separator == " " or ('"' in block and (' "' in block or block.count('"') % 2)):
             return None
@@ -67,10 +61,10 @@ class DelimitedText:
                 ),
             )
             if table.num_rows == block.count("\n"):  # or else quotes have joined some lines
-                return table
+                return [column.combine_chunks() for column in table.columns]
         return None
 
-    def _split_ragged(self, block: str, later: Iterator[str], counts: Counter[str]) -> pa.Table:
+    def _split_ragged(self, block: str, later: Iterator[str], counts: Counter[str]) -> list[pa.Array]:
         width, pending, rows = len(self.names), io.StringIO(block).readlines()[::-1], []
 
         def lines() -> Iterator[str]:  # a quoted cell may run on into the next block
@@ -79,10 +73,9 @@ class DelimitedText:
                 if not pending:
                     pending.extend(io.StringIO(next(later, "")).readlines()[::-1])
 
-        reader = self._reader(lines())
+        parsed = self._rows(lines())
         while pending:
-            with _quote_errors():
-                row = next(reader)
+            row, _ = next(parsed)
             if any(cell.count("\n") > 1 and cell.count(self.separator) >= 2 * width for cell in row):
                 raise ValueError(f'an unpaired quote (") joins several rows, from {str(row)[:60]}. Remove it')
             if any(cell.strip() for cell in row[width:]) and not self._ends_in_text:
@@ -90,21 +83,16 @@ class DelimitedText:
                 counts["rows with too many cells"] += 1
                 row = [cell if cell_kind(cell) == "time" else "NaN" for cell in row[:width]]
             rows.append(row[:width] + [""] * (width - len(row)))
-        columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(width)]
-        return pa.table(columns, names=[str(index) for index in range(width)])
+        return [pa.array([row[index] or None for row in rows], pa.string()) for index in range(width)]
 
-    def _reader(self, lines: Iterator[str]) -> Any:
-        if self.separator == " ":
-            lines = (line.strip() for line in lines)
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-
-
-@contextlib.contextmanager
-def _quote_errors() -> Iterator[None]:
-    try:
-        yield
-    except csv.Error as error:
-        raise ValueError(f'the log has an unpaired quote (") or is not text: {error}') from None
+    def _rows(self, lines: Iterable[str]) -> Iterator[tuple[list[str], int]]:
+        """Each row, and the number of lines read so far."""
+        lines = map(str.strip, lines) if self.separator == " " else lines
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        try:
+            yield from ((row, reader.line_num) for row in reader)
+        except csv.Error as error:
+            raise ValueError(f'the log has an unpaired quote (") or is not text: {error}') from None
 
 
 def _has_data(lines: list[str]) -> bool:

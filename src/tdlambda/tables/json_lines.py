@@ -1,4 +1,4 @@
-"""JSON Lines, as tables of text cells. A nested key is named by its path, as in `pump.speed`."""
+"""JSON Lines, as columns of text cells. A nested key is named by its path, as in `pump.speed`."""
 
 import itertools
 import json
@@ -23,12 +23,12 @@ class JsonLines:
         if not self.names:
             raise ValueError("the log starts like JSON, but is not JSON Lines: write one whole object on each line")
 
-    def tables(self, counts: Counter[str], peek: bool) -> Iterator[pa.Table]:
+    def blocks(self, counts: Counter[str], peek: bool) -> Iterator[list[pa.Array]]:
         for block in self._text.blocks(peek):
             frame = _frame(block, counts)
             for name in frame.columns.difference(self.names):
                 counts[f"values skipped, as the stream began without the key {name!r}"] += int(frame[name].count())
-            yield pa.Table.from_pandas(frame.reindex(columns=self.names).astype("str"), preserve_index=False)
+            yield [pa.array(cells.astype("str")) for _, cells in frame.reindex(columns=self.names).items()]
 
 
 def _frame(block: str, counts: Counter[str]) -> pd.DataFrame:

@@ -3,6 +3,8 @@
 import contextlib
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -62,14 +64,21 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 class MissingCodes:
     """The numbers and the words that a user has declared to mean "missing"."""
 
-    def __init__(self, codes: list[str]) -> None:
-        self._words = [code.strip().lower() for code in codes]
-        self.numbers: list[float] = []
-        for code in codes:
-            with contextlib.suppress(ValueError), np.errstate(over="ignore"):
-                number = float(code.replace(",", ".").replace("−", "-"))
-                self.numbers += [number, float(np.float32(number))]  # as a column of float32 holds it
-                self._words.remove(code.strip().lower())  # or it would blank an hour, a tag or a year
+    def __init__(self, declared: Any) -> None:
+        several = isinstance(declared, Iterable) and not isinstance(declared, str)
+        self.codes = [str(code) for code in (declared if several else [declared]) if code is not None]
+        self._numbers: list[float] = []
+        self._words: list[str] = []  # as a word, a number would also blank an hour, a tag or a year
+        for code in self.codes:
+            try:
+                self._numbers.append(float(code.replace(",", ".").replace("−", "-")))
+            except ValueError:
+                self._words.append(code.strip().lower())
+
+    def blank_numbers(self, values: np.ndarray) -> None:
+        if self._numbers:
+            with np.errstate(over="ignore"):  # a column of float32 holds a code less exactly
+                values[np.isin(values, np.r_[self._numbers, np.array(self._numbers, np.float32)])] = np.nan
 
     def blank_words(self, cells: pa.Array) -> pa.Array:
         if not self._words or not is_text(cells):
@@ -87,12 +96,12 @@ class Numerals:
         self.decimal = decimal
         self._separator = separator
 
-    def read(self, columns: list[pa.Array], rows: int) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
+    def read(self, batch: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         """The values, NaN unless finite; a mask of the cells with other text; and the units, where a column has any."""
-        values = np.empty((rows, len(columns)))
+        values = np.empty(batch.shape)
         unreadable = np.zeros(values.shape, bool)
         spelled = {}
-        for index, cells in enumerate(columns):
+        for index, cells in enumerate(batch.columns):
             if not is_text(cells):
                 values[:, index] = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             elif (plain := self._read_plain(cells)) is not None:
@@ -104,7 +113,8 @@ class Numerals:
         for index, column in spelled.items():
             values[:, index], unreadable[:, index] = column.read(self.decimal or self._likely_mark(column))
         values[np.isinf(values)] = np.nan
-        return values, unreadable, {index: c.units for index, c in spelled.items() if c.units is not None}
+        units = {batch.field(index).name: c.units for index, c in spelled.items() if c.units is not None}
+        return values, unreadable, units
 
     def _read_plain(self, cells: pa.Array) -> np.ndarray | None:
         """The quick way, for a column of bare numbers."""

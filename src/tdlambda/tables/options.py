@@ -1,7 +1,7 @@
 """What a user, or an earlier log, has said about how a log is to be read."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,17 +12,20 @@ from tdlambda.tables.times import DATE_ORDERS, UNITS
 
 @dataclass(frozen=True)
 class Options:
-    """See `Log` for their meanings."""
+    """The keywords of `Log`. For `time` and `tag`, True finds the columns and False means that there are none."""
 
-    time: str | Sequence[str] | bool
-    time_format: str | None
-    date_order: str | None
-    decimal: str | None
-    encoding: str | None
-    sheet: str | None
-    tag: str | Sequence[str] | bool
-    missing: list[str]
-    needed: Sequence[str] | None
+    time: str | Sequence[str] | bool = True  # one column; a date and a time of day; or year, month, day and so on
+    time_format: str | None = None  # a strptime pattern, the unit of a numeric time, or "excel"
+    date_order: str | None = None  # "dmy", "mdy" or "ymd", for dates like 01/02/2024
+    decimal: str | None = None  # "." or ",", for numbers like 1,234
+    encoding: str | None = None  # for text that is neither Unicode nor Windows-1252
+    sheet: str | None = None  # of a workbook; by default the longest
+    tag: str | Sequence[str] | bool = True  # the columns that say whose value each row holds
+    missing: str | float | Iterable[str | float] | None = None  # numbers and words that stand for a missing value
+    units: Mapping[str, str] | None = None  # to bring each signal to; by default that of its first cells
+    signals: Sequence[str] = ()  # of earlier long logs. They are columns even if this log has no row of theirs
+    # The signals that will be used, if known. A stream does not wait to judge others, and a long log leaves them out.
+    needed: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.time_format is not None and "%" not in str(self.time_format):

@@ -7,10 +7,9 @@ from collections.abc import Generator, Iterable, Iterator
 
 import numpy as np
 
-from tdlambda.tables.chunk import Chunk
+from tdlambda.tables.chunk import Chunk, count
 from tdlambda.tables.spill import Spill
-from tdlambda.tables.table import TIME_ADVICE, count
-from tdlambda.tables.times import NO_TIME
+from tdlambda.tables.times import NO_TIME, TIME_ADVICE
 
 
 def reversed_chunks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

@@ -3,16 +3,19 @@
 import itertools
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
-from tdlambda.tables.chunk import Chunk
-from tdlambda.tables.columns import find_name, name_key
-from tdlambda.tables.sorting import BATCH_ROWS, sorted_on_disk
-from tdlambda.tables.table import Rows, count
-from tdlambda.tables.tags import ADVICE, signal_name
+from tdlambda.tables.chunk import Chunk, count
+from tdlambda.tables.columns import find_names, name_key, name_keys
+from tdlambda.tables.options import Options
+from tdlambda.tables.sorting import BATCH_ROWS
+from tdlambda.tables.tags import ADVICE, signal_names
 from tdlambda.tables.times import NO_TIME
 
 MOST_TAGS = 2000
@@ -20,137 +23,117 @@ _CHUNK_CELLS = 1 << 18
 
 
 class Pivot:
-    """Call `sort` for files or `follow` for a stream. Either sets `columns` and returns the chunks."""
+    """A record is a row of the log: its time, the numbers of its tag, its file and itself, and then its values."""
 
-    def __init__(
-        self, value_names: list[str], known: Sequence[str], needed: Sequence[str] | None, counts: Counter[str]
-    ) -> None:
-        self.columns: list[str] = []
-        self.ignored: list[str] = []
-        self._value_names, self._known, self._needed, self._counts = value_names, known, needed, counts
+    def __init__(self, value_names: list[str], options: Options, counts: Counter[str], timed: bool, live: bool) -> None:
+        self.signals: list[str] = []  # of each tag so far, and each of its values
+        self._value_names, self._options, self._counts = value_names, options, counts
+        self._rows, self._timed, self._live = 0, timed, live
         self._numbers: dict[str, int] = {}  # of the tags, in the order in which they came
-        self._places = np.empty((0, len(value_names)), np.int64)  # in `columns`, by tag and value; -1 if not there
-        self._with_numbers, self._with_words = np.zeros((2, MOST_TAGS, len(value_names)), bool)
-        fields = [("time", np.int64), ("tag", np.int16), ("file", np.int32), ("row", np.int64)]
-        self._record = np.dtype(fields + [(f"value{index}", np.float64) for index in range(len(value_names))])
-        self._rows, self._timed, self._live = 0, True, False
+        self._have_numbers = np.full((MOST_TAGS, len(value_names)), live)  # a stream's may yet come
 
-    def sort(self, files: Iterable[Iterable[Rows]], folder: Path) -> Iterator[Chunk]:
-        records = (self._records(rows, number) for number, file in enumerate(files) for rows in file)
-        ordered = sorted_on_disk(records, self._record, "time, file, row", folder)
-        words = (self._with_words & ~self._with_numbers)[: len(self._numbers)].ravel()
-        signals = self._signals(self._numbers)
-        self.ignored = sorted({*itertools.compress(signals, words)} - {*self._known})
-        self.columns = sorted({*signals, *self._known} - {*self.ignored})
-        if self._needed is not None:
-            self.columns = sorted({self.columns[find_name(name, self.columns)] for name in self._needed})
-        return self._chunks(ordered)
-
-    def follow(self, stream: Iterable[Rows], first_tags: list[str]) -> Iterator[Chunk]:
-        self._live = True
-        self.columns = sorted({*self._signals(filter(None, first_tags)), *self._known})
-        if self._needed is not None:
-            spellings = {name_key(name): name for name in self.columns}
-            self.columns = sorted({spellings.get(name_key(name), name) for name in self._needed})
-            if awaited := [name for name in self.columns if name_key(name) not in spellings]:
-                warnings.warn(f"the stream has had no row of {', '.join(awaited)} so far", stacklevel=2)
-        return self._chunks(self._checked(self._records(rows, 0) for rows in stream))
-
-    def _signals(self, tags: Iterable[str]) -> list[str]:
-        return [signal_name(tag, name, self._value_names) for tag in tags for name in self._value_names]
-
-    def _records(self, rows: Rows, file: int) -> np.ndarray:
-        assert rows.tags is not None
-        self._timed = rows.times is not None
-        timed = slice(None) if rows.times is None else rows.times != NO_TIME
-        tags = rows.tags[timed].remove_unused_categories()
-        numbers = [self._numbers.setdefault(tag, len(self._numbers)) if tag else -1 for tag in tags.categories]
+    def number(self, tags: Iterable[str]) -> np.ndarray:
+        """The number of each tag, or -1 for an empty one."""
+        numbers = [self._numbers.setdefault(tag, len(self._numbers)) if tag else -1 for tag in tags]
         if len(self._numbers) > MOST_TAGS:
             raise ValueError(f"the log has more than {MOST_TAGS:,} tags, which is the limit. Export fewer. {ADVICE}")
-        records = np.empty(len(tags), self._record)
-        records["row"] = self._rows + np.arange(len(tags))
-        records["time"] = records["row"] if rows.times is None else rows.times[timed]
-        records["tag"], records["file"] = np.array(numbers, np.int16)[tags.codes], file
-        self._rows += len(tags)
-        tagged = records["tag"] >= 0
-        count(self._counts, "rows skipped for lack of a tag", (~tagged).sum())
-        if self._counts["rows skipped for lack of a tag"] > 10 + self._rows / 4:
-            raise ValueError(f"over a quarter of the rows have no tag. Fill it in on every row. {ADVICE}")
-        for index, values in enumerate(rows.values[timed].T):
-            records[f"value{index}"] = values
-            self._with_numbers[records["tag"][tagged & ~np.isnan(values)], index] = True
-            self._with_words[records["tag"][tagged & rows.unreadable[timed, index]], index] = True
-        return records[tagged]
+        self.signals = signal_names(self._numbers, self._value_names)
+        return np.array(numbers, np.int16)
 
-    def _checked(self, stream: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    def write(self, files: Iterable[Iterable[Chunk]], path: Path) -> None:
+        records = (self._records(rows, file) for file, parts in enumerate(files) for rows in parts)
+        tables = (pa.Table.from_pandas(frame, preserve_index=False, nthreads=1) for frame in records)
+        if (first := next(tables, None)) is None:
+            raise ValueError("the log has no rows")
+        with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=False) as writer:
+            for table in itertools.chain([first], tables):
+                writer.write_table(table)
+
+    def follow(self, stream: Iterable[Chunk], columns: list[str]) -> Iterator[pd.DataFrame]:
         """A stream's rows may come a little late, but its tags cannot come one after another."""
-        first, latest, advances, checked = None, NO_TIME, 0, 0
-        for records in filter(len, stream):
-            times = records["time"]
+        first, latest, advances = None, NO_TIME, 0
+        for records in filter(len, (self._records(rows, 0) for rows in stream)):
+            times = records["time"].to_numpy()
             first = times[0] if first is None else first
             reached = np.maximum.accumulate(np.r_[max(first, latest), times])
             steps = advances + np.cumsum(np.diff(reached) > 0)
             if ((steps >= 5) & (reached[1:] - times > times - first)).any():
                 raise ValueError("a stream's tags must come together, in time order. Give the file's name")
             latest, advances = reached[-1], steps[-1]
-            if self._needed is None and len(self._numbers) > checked:
-                checked = len(self._numbers)
-                if late := sorted({*self._signals(self._numbers)} - {*self.columns}):
-                    raise ValueError(
-                        f"{late[0]!r} first came after the stream's signals were fixed. Name the signals with "
-                        "--target and --inputs, or give the file's name"
-                    )
+            if self._options.needed is None and (late := {*self.signals} - {*columns}):
+                raise ValueError(
+                    f"{min(late)!r} first came after the stream's signals were fixed. Name the signals with "
+                    "--target and --inputs, or give the file's name"
+                )
             yield records
 
-    def _chunks(self, batches: Iterable[np.ndarray]) -> Iterator[Chunk]:
-        """The rows of the latest time are held back, since more of that time may follow."""
-        held = np.empty(0, self._record)
+    def choose_columns(self) -> list[str]:
+        """The signals that are needed, or else those that have numbers or were in an earlier log."""
+        met = sorted({*itertools.compress(self.signals, self._have_numbers.ravel()), *self._options.signals})
+        if (needed := self._options.needed) is None:
+            return met
+        if awaited := sorted({name for name in needed if self._live and name_key(name) not in name_keys(met)}):
+            warnings.warn(f"the stream has had no row of {', '.join(awaited)} so far", stacklevel=2)
+        return sorted({*find_names(needed, met + awaited)})
+
+    def chunks(self, batches: Iterable[pd.DataFrame], columns: list[str]) -> Iterator[Chunk]:
+        """The records of the latest time are held back, since more of that time may follow."""
+        held, places = None, np.empty((0, 0), np.int64)
         for batch in batches:
-            if len(self._places) < len(self._numbers):
-                self._place_tags()
-            used = self._places.max(axis=1, initial=-1)[batch["tag"]] >= 0
+            places = places if places.size == len(self.signals) else self._places(columns)
+            used = places.max(axis=1, initial=-1)[batch["tag"]] >= 0
             count(self._counts, "rows of other tags skipped", (~used).sum())
-            records = np.concatenate([held, batch[used]])
-            earlier = np.flatnonzero(records["time"] != records["time"][-1:])
-            cut = earlier[-1] + 1 if len(earlier) else 0
-            if len(records) - cut > BATCH_ROWS or not self._timed or self._is_whole_row(records[cut:]):
+            records = pd.concat([held, batch[used]], ignore_index=True)
+            times = records["time"].to_numpy()
+            cut = np.flatnonzero(times != times[-1:]).max(initial=-1) + 1
+            # A stream's row is answered once it is whole. In files, a later one may still repeat it.
+            whole = self._live and (places[records["tag"][cut:].unique()] >= 0).sum() == len(columns)
+            if whole or not self._timed or len(records) - cut > BATCH_ROWS:
                 cut = len(records)
             held = records[cut:]
-            yield from self._joined(records[:cut])
-        yield from self._joined(held)
+            yield from self._joined(records[:cut], places, len(columns))
+        if held is not None:
+            yield from self._joined(held, places, len(columns))
 
-    def _place_tags(self) -> None:
-        signals = self._signals(self._numbers)
+    def _records(self, rows: Chunk, file: int) -> pd.DataFrame:
+        assert rows.tags is not None
+        numbers = self._rows + np.arange(len(rows.values))
+        self._rows += len(numbers)
+        times = numbers if rows.times is None else rows.times
+        timed = times != NO_TIME
+        labels = rows.tags[timed].remove_unused_categories()
+        tags = np.full(len(times), -1, np.int16)
+        tags[timed] = self.number(labels.categories)[labels.codes]
+        count(self._counts, "rows skipped for lack of a tag", (timed & (tags < 0)).sum())
+        if self._counts["rows skipped for lack of a tag"] > 10 + self._rows / 4:
+            raise ValueError(f"over a quarter of the rows have no tag. Fill it in on every row. {ADVICE}")
+        row, value = np.nonzero(~np.isnan(rows.values) & (tags >= 0)[:, None])
+        self._have_numbers[tags[row], value] = True
+        keys = pd.DataFrame({"time": times, "tag": tags, "file": np.int32(file), "row": numbers})
+        return keys.join(pd.DataFrame(rows.values).add_prefix("value"))[tags >= 0]
+
+    def _places(self, columns: list[str]) -> np.ndarray:
+        """The column of each tag's each value, or -1 if it has none."""
         # A name that was typed before its tag came may differ from it in case.
-        spelling = name_key if self._live and len({*map(name_key, signals)}) == len(signals) else str
-        places = {spelling(name): place for place, name in enumerate(self.columns)}
-        self._places = np.reshape([places.get(spelling(name), -1) for name in signals], (len(self._numbers), -1))
+        spelling = name_key if self._live and len(name_keys(self.signals)) == len(self.signals) else str
+        places = {spelling(name): place for place, name in enumerate(columns)}
+        return np.reshape([places.get(spelling(name), -1) for name in self.signals], (-1, len(self._value_names)))
 
-    def _is_whole_row(self, records: np.ndarray) -> bool:
-        """Whether a stream's row can be answered at once. In files, a later one may still repeat it."""
-        return self._live and (self._places[np.unique(records["tag"])] >= 0).sum() == len(self.columns)
-
-    def _joined(self, records: np.ndarray) -> Iterator[Chunk]:
+    def _joined(self, records: pd.DataFrame, places: np.ndarray, width: int) -> Iterator[Chunk]:
         """Records of one time make one row. If a tag has that time again, a further row takes it."""
-        if not len(records):
+        if records.empty:
             return
         moments = np.cumsum(np.r_[0, np.diff(records["time"]) != 0])
-        keys = moments * MOST_TAGS + records["tag"]
-        order = np.argsort(keys, kind="stable")
-        records, keys = records[order], keys[order]
-        firsts = np.searchsorted(keys, keys)
-        new = records["file"] == records["file"][firsts]
+        repeats = records.groupby(moments * MOST_TAGS + records["tag"].to_numpy(), sort=False)
+        new = (records["file"] == repeats["file"].transform("first")).to_numpy()
         count(self._counts, "rows skipped as they overlap the file before", (~new).sum())
-        records, moments, turns = records[new], moments[new], (np.arange(len(keys)) - firsts)[new]
-        _, starts, rows = np.unique(moments * len(keys) + turns, return_index=True, return_inverse=True)
-        times, order = records["time"][starts], np.argsort(rows, kind="stable")
-        records, rows = records[order], rows[order]
-        size = max(1, _CHUNK_CELLS // len(self.columns))
-        for start in range(0, len(times), size):
-            part = slice(*np.searchsorted(rows, [start, start + size]))
-            values = np.full((len(times[start : start + size]), len(self.columns)), np.nan)
+        _, rows = np.unique((moments * len(records) + repeats.cumcount())[new], return_inverse=True)
+        size = max(1, _CHUNK_CELLS // width)
+        for _, part in records[new].assign(row=rows % size).groupby(rows // size):
+            row = part["row"].to_numpy()
+            times = np.empty(row.max() + 1, np.int64)
+            values = np.full((len(times), width + 1), np.nan)  # the last column takes the values that have no place
             reported = np.zeros(values.shape, bool)
-            for index, places in enumerate(self._places[records["tag"][part]].T):
-                cells = rows[part][places >= 0] - start, places[places >= 0]
-                values[cells], reported[cells] = records[f"value{index}"][part][places >= 0], True
-            yield Chunk(times[start : start + size] if self._timed else None, values, reported)
+            cells = row[:, None], places[part["tag"]]
+            times[row], values[cells], reported[cells] = part["time"], part.filter(like="value"), True
+            yield Chunk(times if self._timed else None, values[:, :-1], reported[:, :-1])

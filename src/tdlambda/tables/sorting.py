@@ -1,40 +1,43 @@
-"""Sorting more records than fit in memory."""
+"""Putting a long log's records in time order, when there are more than fit in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet
+import pandas as pd
+
+from tdlambda.tables.times import UNITS
 
 BATCH_ROWS = 1 << 15
-_MEMORY = "64MB"
+_HOUR = UNITS["h"]
+# Summer time ends in the night to a Sunday. If a tag's times then turn back once, by most of an hour, its rows from
+# there on are a second pass through that hour, and come after the first pass of every tag.
+_IN_TIME_ORDER = f"""
+    WITH records AS NOT MATERIALIZED (
+        SELECT *, time // {_HOUR} AS hour, hour - 71 AS since_saturday_night FROM given
+    ), steps AS (
+        SELECT *, since_saturday_night // 168 AS week,
+            time - lag(time) OVER (PARTITION BY tag, file, week ORDER BY row) AS step
+        FROM records WHERE since_saturday_night % 168 < 5
+    ), turns AS (
+        SELECT tag, file, hour, row AS turn, step < 0 AS oldest_first FROM steps
+        QUALIFY count(*) OVER (PARTITION BY tag, file, week, sign(step)) = 1
+            AND sign(step) * sum(sign(step)) OVER (PARTITION BY tag, file, week) < 0
+            AND abs(step) BETWEEN {_HOUR // 2} AND {_HOUR - 1}
+    )
+    SELECT records.* EXCLUDE (hour, since_saturday_night) FROM records LEFT JOIN turns USING (tag, file, hour)
+    ORDER BY hour, coalesce((row >= turn) = oldest_first, false), time, row
+"""
 
 
-def sorted_on_disk(batches: Iterable[np.ndarray], record: np.dtype, order: str, folder: Path) -> Iterator[np.ndarray]:
-    """It takes in all of `batches` before it returns. `order` lists the fields to sort by, as SQL does."""
+def in_time_order(path: Path) -> Generator[pd.DataFrame, None, None]:
+    """`path` is Parquet with a time, tag, file and row for each record. DuckDB spills into its folder."""
     import duckdb  # slow to import, and only long logs need it
 
-    names = list(record.names or ())
-    schema = pa.schema([(name, pa.from_numpy_dtype(record[name])) for name in names])
-    given, ordered = folder / "given.parquet", folder / "ordered.parquet"
-    with pyarrow.parquet.ParquetWriter(given, schema, use_dictionary=False, write_statistics=False) as writer:
-        for batch in batches:
-            writer.write_table(pa.table([batch[name] for name in names], schema))
-    config: dict = {"threads": 1, "memory_limit": _MEMORY, "temp_directory": str(folder)}
     try:
-        with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
-            database.read_parquet(str(given)).order(order).write_parquet(str(ordered), row_group_size=BATCH_ROWS)
+        with duckdb.connect(config={"threads": 1, "memory_limit": "64MB", "temp_directory": str(path.parent)}) as db:
+            db.execute("SET enable_progress_bar = false")
+            db.read_parquet(str(path)).create_view("given")
+            for batch in db.sql(_IN_TIME_ORDER).to_arrow_reader(BATCH_ROWS):
+                yield batch.to_pandas()
     except duckdb.Error as error:
-        raise OSError(f"cannot sort the log in {folder}: {error}") from None
-    given.unlink()
-
-    def read() -> Iterator[np.ndarray]:
-        with pyarrow.parquet.ParquetFile(ordered, pre_buffer=False) as file:
-            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                yield np.rec.fromarrays([np.asarray(column) for column in batch.columns], record).view(
-                    record, np.ndarray
-                )
-
-    return read()
+        raise OSError(f"cannot sort the log in {path.parent}: {error}") from None

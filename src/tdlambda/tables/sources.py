@@ -1,11 +1,9 @@
-"""Files, streams and DataFrames as one thing: names, and Arrow tables of cells."""
+"""Files, streams and DataFrames as one thing: names, and Arrow columns of cells."""
 
 import contextlib
 import csv
-import functools
 import gzip
 import io
-import itertools
 import os
 import re
 import sys
@@ -35,12 +33,18 @@ BLOCK_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Cells:
     names: list[str]
-    # From the start at each call, given where to count flaws and whether this is only a peek.
-    tables: Callable[[Counter[str], bool], Iterator[pa.Table]]
+    # The columns of each block of rows from the start, given where to count flaws and whether this is only a peek.
+    blocks: Callable[[Counter[str], bool], Iterator[list[pa.Array]]]
     separator: str | None = None  # None where no row can be a title or a note
     decimal: str | None = None  # where the format fixes it
-    encoding: str | None = None
+    detected: str = ""  # the encoding of text, unless it was given
     live: bool = False  # rows are handed on as they come, and only what was peeked at can be read again
+
+
+def is_stream(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return source == "-" or (os.path.exists(source) and not os.path.isfile(source) and not os.path.isdir(source))
+    return hasattr(source, "read")
 
 
 def open_cells(source: Any, encoding: str | None, sheet: str | None) -> Cells:
@@ -52,16 +56,15 @@ def open_cells(source: Any, encoding: str | None, sheet: str | None) -> Cells:
         stream = getattr(source, "buffer", source)
         if not hasattr(stream, "read1"):
             raise TypeError(f"a log is a path, '-', a binary stream or a DataFrame, got {type(source).__name__}")
-        return _text_cells(Text(lambda: iter(lambda: stream.read1(BLOCK_BYTES), b""), encoding, live=True))
-    path = Path(source)
-    live = not path.is_file()
+        return _text_cells(Text(lambda: _blocks(stream.read1), encoding, live=True))
+    path, live = Path(source), is_stream(source)
     start = b"" if live else next(_file_bytes(open, path), b"")
     if start.startswith(b"PAR1"):
         return _parquet_cells(path)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _workbook_cells(path, sheet)
     opener = gzip.open if start.startswith(b"\x1f\x8b") else open
-    return _text_cells(Text(functools.partial(_file_bytes, opener, path, live), encoding, live))
+    return _text_cells(Text(lambda: _file_bytes(opener, path, live), encoding, live))
 
 
 @contextlib.contextmanager
@@ -75,8 +78,11 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
 
 def _file_bytes(opener: Any, path: Path, live: bool = False) -> Iterator[bytes]:
     with _reading(path, "gzip"), opener(path, "rb") as file:
-        while data := (file.read1 if live else file.read)(BLOCK_BYTES):
-            yield data
+        yield from _blocks(file.read1 if live else file.read)
+
+
+def _blocks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    return iter(lambda: read(BLOCK_BYTES), b"")
 
 
 def _text_cells(text: Text) -> Cells:
@@ -85,31 +91,27 @@ def _text_cells(text: Text) -> Cells:
     objects = sum(line.lstrip().startswith("{") for line in first_lines)
     if 2 * objects > sum(map(bool, map(str.strip, first_lines))) or re.match(r"\s*(\[\s*\{|\{\s*\n)", start):
         lines = JsonLines(text)
-        return Cells(lines.names, lines.tables, None, ".", text.encoding, text.live)
+        return Cells(lines.names, lines.blocks, None, ".", text.detected, text.live)
     rows = DelimitedText(text)
-    return Cells(rows.names, rows.tables, rows.separator, None, text.encoding, text.live)
+    return Cells(rows.names, rows.blocks, rows.separator, None, text.detected, text.live)
 
 
 def _workbook_cells(path: Path, sheet: str | None) -> Cells:
     """A sheet has titles, units and totals as a CSV file does, so it is read as one."""
 
-    def as_csv() -> Iterator[bytes]:
-        with _reading(path, "a workbook"), path.open("rb") as file:
-            rows = CalamineWorkbook.from_filelike(file).get_sheet_by_name(chosen, load_merged_cells=False).iter_rows()
-        while batch := list(itertools.islice(rows, 10_000)):
-            cells = ([str(cell).removesuffix(".0" * isinstance(cell, float)) for cell in row] for row in batch)
-            csv.writer(text := io.StringIO()).writerows(cells)
-            yield text.getvalue().encode()
-
     with _reading(path, "a workbook"), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         names = [about.name for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
-        heights = {name: book.get_sheet_by_name(name, load_merged_cells=False).height for name in names}
-    chosen = max(names, key=heights.__getitem__, default="") if sheet is None else choice("sheet", sheet, names)
-    if sheet is None and sum(height > 1 for height in heights.values()) > 1:
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    longest = max(names, key=lambda name: sheets[name].height, default="")
+    chosen = choice("sheet", longest if sheet is None else sheet, names)
+    if sheet is None and sum(other.height > 1 for other in sheets.values()) > 1:
         warnings.warn(f"only the longest sheet of {path} is read, {chosen!r}. Name another with --sheet", stacklevel=2)
-    table = DelimitedText(Text(as_csv, "utf-8", live=False), ",")
-    return Cells(table.names, table.tables, ",", ".")
+    rows = ([str(c).removesuffix(".0") if isinstance(c, float) else c for c in r] for r in sheets[chosen].iter_rows())
+    csv.writer(text := io.StringIO()).writerows(rows)
+    data = text.getvalue().encode()
+    table = DelimitedText(Text(lambda: _blocks(io.BytesIO(data).read), "utf-8", live=False), ",")
+    return Cells(table.names, table.blocks, ",", ".")
 
 
 def _frame_cells(frame: pd.DataFrame) -> Cells:
@@ -120,11 +122,11 @@ def _frame_cells(frame: pd.DataFrame) -> Cells:
     columns += [column.array for _, column in frame.items()]
     size = max(1, BATCH_CELLS // max(1, len(columns)))
 
-    def tables(counts: Counter[str], peek: bool) -> Iterator[pa.Table]:
+    def blocks(counts: Counter[str], peek: bool) -> Iterator[list[pa.Array]]:
         for start in range(0, len(frame), size):
-            yield pa.table([_arrow(pd.Series(column[start : start + size])) for column in columns], names=names)
+            yield [_arrow(pd.Series(column[start : start + size])) for column in columns]
 
-    return Cells(names, tables)
+    return Cells(names, blocks)
 
 
 def _arrow(column: pd.Series) -> pa.Array:
@@ -134,17 +136,18 @@ def _arrow(column: pd.Series) -> pa.Array:
         column = column.sparse.to_dense()
     # Arrow gives a column of objects the type of the first, and would cut times down to dates.
     mixed = column.dtype == object or column.dtype.kind == "c"
-    return pa.array(column.astype("str") if mixed else column, from_pandas=True)
+    cells = pa.array(column.astype("str") if mixed else column, from_pandas=True)
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
 def _parquet_cells(path: Path) -> Cells:
-    def tables(counts: Counter[str], peek: bool) -> Iterator[pa.Table]:
+    def blocks(counts: Counter[str], peek: bool) -> Iterator[list[pa.Array]]:
         with _reading(path, "Parquet"), path.open("rb") as stream:
             file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
             for batch in file.iter_batches(max(1, BATCH_CELLS // max(1, len(names))), use_threads=False):
-                yield pa.Table.from_batches([batch])
+                yield batch.columns
 
     with _reading(path, "Parquet"), path.open("rb") as stream:
         stored = pyarrow.parquet.read_schema(stream).names
     names = ["" if name.startswith("__index_level_") else name for name in stored]
-    return Cells(names, tables)
+    return Cells(names, blocks)

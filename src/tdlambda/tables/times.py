@@ -1,9 +1,9 @@
 """Cells to nanoseconds: dates in any common spelling, times of day, epochs and elapsed times."""
 
 import contextlib
-import datetime
 import re
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Literal
 
 import numpy as np
@@ -19,8 +19,12 @@ SECOND = 10**9
 DAY = 86_400 * SECOND
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": DAY}
-
 DOTTED_CLOCK = r"^(\d\d?)\.(\d\d)\.(\d\d)$"
+DATE_WORDS = "dat|fecha|日期"
+TIME_ADVICE = (
+    "Give its format with --time-format (such as '%d.%m.%Y %H:%M'), another column with --time, or --no-time "
+    "(time_format= and time= in Python)"
+)
 
 _SPREADSHEET_1970 = 25_569
 _UNIT_WORDS = {
@@ -62,7 +66,7 @@ def time_parts(cell: str) -> tuple[bool, bool]:
     """Whether `cell` has a date, and whether it has a time of day."""
     match = re.match(_STAMP, cell)
     date = _trim(match["date"] + (match["year"] or "") if match else cell)
-    dated = bool(_NUMERIC_DATE.fullmatch(date) or (_OTHER_DATE.fullmatch(date) and _named_date(date) != NO_TIME))
+    dated = bool(_NUMERIC_DATE.fullmatch(date) or (_OTHER_DATE.fullmatch(date) and _date(date) != NO_TIME))
     dated = dated or bool(match and re.fullmatch(r"\d{8}", date))
     return dated, bool(match) and (dated or not date)
 
@@ -129,7 +133,7 @@ class Timestamps:
         return np.where(next_day & (times != NO_TIME), times + DAY, times)
 
     def _read_numbers(self, cells: pa.Array) -> np.ndarray:
-        numbers = self._numerals.read([cells], len(cells))[0][:, 0]
+        numbers = self._numerals.read(pa.record_batch({"time": cells}))[0][:, 0]
         known = ~np.isnan(numbers)
         if not known.any():
             return np.full(len(cells), NO_TIME)
@@ -164,7 +168,7 @@ class Timestamps:
                 return unit
         # A spreadsheet's days have long decimals that come to whole seconds.
         in_days = _are_whole(numbers * 86_400) and not _are_whole(numbers * 100_000)
-        if 20_000 < first < 80_000 and (in_days or re.search("dat|fecha|日期", words)):
+        if 20_000 < first < 80_000 and (in_days or re.search(DATE_WORDS, words)):
             return "excel"
         self.clock = "unitless"
         return "s"
@@ -262,25 +266,17 @@ def _trim(date: str) -> str:
     return re.sub(r"(?<=\d)T$", "", date.strip(" ,_-["))
 
 
-def _date(text: str, order: str) -> int:
-    match = _NUMERIC_DATE.fullmatch(text)
+def _date(text: str, order: str = "ymd") -> int:
     if re.fullmatch(r"[2-7]\d{4}", text):
         return (int(text) - _SPREADSHEET_1970) * DAY
-    if not match:
-        return _named_date(text) if _OTHER_DATE.fullmatch(text) or re.fullmatch(r"\d{8}", text) else NO_TIME
-    field = dict(zip("ymd" if len(match[1]) > 2 else order, map(int, match.group(1, 3, 4)), strict=True))
-    year = field["y"] + (0 if max(len(match[1]), len(match[4])) > 2 else 1900 if field["y"] > 68 else 2000)
-    try:
-        return pd.Timestamp(datetime.date(year, field["m"], field["d"])).as_unit("ns").value
-    except (ValueError, OverflowError):
-        return NO_TIME
-
-
-def _named_date(text: str) -> int:
-    try:
-        return pd.Timestamp(text).as_unit("ns").value
-    except (ValueError, OverflowError):
-        return NO_TIME
+    with contextlib.suppress(ValueError, OverflowError):
+        if match := _NUMERIC_DATE.fullmatch(text):
+            pattern = " ".join(f"%{field}" for field in ("ymd" if len(match[1]) > 2 else order))
+            pattern = pattern.replace("y", "Y") if max(len(match[1]), len(match[4])) > 2 else pattern
+            return pd.Timestamp(datetime.strptime(" ".join(match.group(1, 3, 4)), pattern)).as_unit("ns").value
+        if _OTHER_DATE.fullmatch(text) or re.fullmatch(r"\d{8}", text):
+            return pd.Timestamp(text).as_unit("ns").value
+    return NO_TIME
 
 
 def _offset(zone: str) -> int:

@@ -3,13 +3,15 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 
 from tdlambda.tables.numerals import SWITCH
+from tdlambda.tables.tags import signal_names
 
 _USUAL_OF = 24
 _POWERS = {"": 0, "p": -12, "n": -9, "u": -6, "μ": -6, "µ": -6, "m": -3, "c": -2, "d": -1, "h": 2, "k": 3, "K": 3}
-_POWERS |= {"M": 6, "G": 9, "T": 12}
-_BINARY_POWERS = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40}
+_PREFIXES = {prefix: 10.0**power for prefix, power in _POWERS.items()}
+_PREFIXES |= {"M": 1e6, "G": 1e9, "T": 1e12, "Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 
 
 class Units:
@@ -19,14 +21,27 @@ class Units:
         self._known = known
         self._bare: set[str] = set()
 
-    def is_settled(self, signal: str) -> bool:
+    def convert(
+        self, values: np.ndarray, names: list[str], written: dict[str, np.ndarray], tags: pd.Categorical | None
+    ) -> np.ndarray:
+        """Converts `values` in place, and returns a mask of those that make no sense beside the rest."""
+        known = ~np.isnan(values)
+        signals = names if tags is None else signal_names(tags.categories, names)
+        for place, signal in enumerate(signals):
+            tag, column = divmod(place, len(names))
+            if names[column] in written or not self._is_settled(signal):
+                rows = slice(None) if tags is None else tags.codes == tag
+                units = written[names[column]][rows] if names[column] in written else np.array("")
+                values[rows, column] = self._converted(signal, values[rows, column], units)
+        return known & np.isnan(values)
+
+    def _is_settled(self, signal: str) -> bool:
         return signal in self._known or signal in self._bare
 
-    def convert(self, signal: str, values: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """`values` in the signal's unit, with NaN for those that make no sense beside the rest."""
+    def _converted(self, signal: str, values: np.ndarray, units: np.ndarray) -> np.ndarray:
         units = np.where(np.isnan(values), "", units)
         telling = units[(units != "") | (np.abs(values) > 0)]  # a zero is often written without its unit
-        if len(telling) and not self.is_settled(signal):
+        if len(telling) and not self._is_settled(signal):
             if (~np.isnan(values) & ~np.isin(values, (0, 1))).any():  # then a word such as OPEN is no switch
                 telling = np.where(telling == SWITCH, "", telling)
             if usual := Counter(telling[:_USUAL_OF]).most_common(1)[0][0]:
@@ -55,8 +70,6 @@ def _factor(signal: str, unit: str, usual: str) -> float:
 
 def _sizes(unit: str) -> dict[str, float]:
     """The size of `unit` in each base unit that it may be a multiple of."""
-    prefixes = {prefix: 10.0**power for prefix, power in _POWERS.items()}
-    prefixes |= {prefix: 2.0**power for prefix, power in _BINARY_POWERS.items()}
-    bases = {unit.removeprefix(prefix): size for prefix, size in prefixes.items() if unit.startswith(prefix)}
+    bases = {unit.removeprefix(prefix): size for prefix, size in _PREFIXES.items() if unit.startswith(prefix)}
     # A milli-inch is not a minute, and the prefix of km² is squared too.
     return {base: size for base, size in bases.items() if base not in ("", "in") and base[1:2] not in ("2", "3")}
