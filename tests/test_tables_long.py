@@ -87,6 +87,14 @@ def test_shuffled_rows_of_a_sunday_night_are_only_sorted():
     np.testing.assert_array_equal(drain(Log(long.sample(frac=1, random_state=0)))[1], times.asi8)
 
 
+def test_devices_with_many_values_are_sorted_within_the_memory_limit():
+    values = np.random.default_rng(0).random((100_000, 60))
+    frame = pd.DataFrame(values).add_prefix("v").assign(device=["a", "b"] * 50_000)
+    frame.index = pd.date_range("2024-01-01", periods=50_000, freq="s").repeat(2)
+    log, _, found = drain(Log(frame))
+    np.testing.assert_array_equal(found[:, log.index("b.v7")], values[1::2, 7])
+
+
 def test_days_of_the_week_are_no_tags():
     days = pd.date_range("2024-01-01", periods=70)
     assert Log(pd.DataFrame({"date": days, "day": days.day_name(), "sold": days.day_of_week * 9})).columns == ["sold"]

@@ -76,7 +76,8 @@ def assign_roles(head: pa.RecordBatch, given_names: list[str], time: str | Seque
 
 def in_doubt(head: pa.RecordBatch, needed: Sequence[str] | None) -> bool:
     """Whether a column that matters has only words so far, and too few to tell text from a sensor that is down."""
-    names = [name for name in head.column_names if needed is None or name_key(name) in name_keys(needed)]
+    keys = name_keys(head.column_names if needed is None else needed)
+    names = [name for name in head.column_names if name_key(name) in keys]
     return len(head) < SAMPLE_CELLS and any(_kind(head[name]) == "text" for name in names)
 
 

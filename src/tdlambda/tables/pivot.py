@@ -109,8 +109,8 @@ class Pivot:
             raise ValueError(f"over a quarter of the rows have no tag. Fill it in on every row. {ADVICE}")
         row, value = np.nonzero(~np.isnan(rows.values) & (tags >= 0)[:, None])
         self._have_numbers[tags[row], value] = True
-        keys = pd.DataFrame({"time": times, "tag": tags, "file": np.int32(file), "row": numbers})
-        return keys.join(pd.DataFrame(rows.values).add_prefix("value"))[tags >= 0]
+        columns = {f"value{index}": values for index, values in enumerate(rows.values.T)}
+        return pd.DataFrame({"time": times, "tag": tags, "file": np.int32(file), "row": numbers} | columns)[tags >= 0]
 
     def _places(self, columns: list[str]) -> np.ndarray:
         """The column of each tag's each value, or -1 if it has none."""

@@ -4,10 +4,11 @@ from collections.abc import Generator
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet
 
 from tdlambda.tables.times import UNITS
 
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 15  # of five columns
 _HOUR = UNITS["h"]
 # Summer time ends in the night to a Sunday. If a tag's times then turn back once, by most of an hour, its rows from
 # there on are a second pass through that hour, and come after the first pass of every tag.
@@ -33,11 +34,14 @@ def in_time_order(path: Path) -> Generator[pd.DataFrame, None, None]:
     """`path` is Parquet with a time, tag, file and row for each record. DuckDB spills into its folder."""
     import duckdb  # slow to import, and only long logs need it
 
+    width = len(pyarrow.parquet.read_schema(path))
+    memory = f"{60 + width}MB"  # DuckDB holds some blocks of every column at once
+    config: dict = {"threads": 1, "memory_limit": memory, "temp_directory": str(path.parent)}
     try:
-        with duckdb.connect(config={"threads": 1, "memory_limit": "64MB", "temp_directory": str(path.parent)}) as db:
+        with duckdb.connect(config=config) as db:
             db.execute("SET enable_progress_bar = false")
             db.read_parquet(str(path)).create_view("given")
-            for batch in db.sql(_IN_TIME_ORDER).to_arrow_reader(BATCH_ROWS):
+            for batch in db.sql(_IN_TIME_ORDER).to_arrow_reader(1 + BATCH_ROWS * 5 // width):
                 yield batch.to_pandas()
     except duckdb.Error as error:
         raise OSError(f"cannot sort the log in {path.parent}: {error}") from None
