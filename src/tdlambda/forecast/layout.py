@@ -41,7 +41,8 @@ LESSON = record(
 HEAD = record(
     "rows duration "  # of the horizon or the lead, one of which is 0
     "reach length "  # the same in rows and in nanoseconds, at the usual step
-    "gamma average own_value "  # the last discount; the level's average over the horizon; the small learner's forecast
+    "gamma own_value "  # the last discount, and the small learner's last forecast
+    "average weight "  # of the level over the horizon, and of its past rows: it nears 1
     "lessons mean_square mean_square_error "  # of their outcomes, and of the blend
     "overlap memory "  # how many lessons share their future, and how many are remembered
     "reversion cycles_change",  # the changes that these expect

@@ -68,6 +68,7 @@ def _signals(model: ForecastModel, old: Arrays) -> None:
     anomalies = model.profiles["anomalies"]
     anomalies["rows"], anomalies["means"] = old["profiles"]["rows"], old["profiles"]["means"][..., [0, 0, 1, 2]]
     model.heads["gamma"], model.heads["seasons_changes"] = old["heads"]["gamma"], old["heads"]["ahead"]
+    model.heads["weight"] = 1.0
     model.heads["average"] = (own["level"] - own["value"])[model.heads["target"]] + old["scores"]["average"]
 
 

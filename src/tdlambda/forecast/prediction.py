@@ -48,6 +48,7 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
         share_of_change(head.duration, position.elapsed, position.shortest),
     )
     head.average = held_average(head.average, signal.level - signal.change, signal.level, gamma, share)
+    head.weight = held_average(head.weight, 1.0, 1.0, gamma, share)
 
     _consult_levels(head, levels, signal, lesson)
     _consult_cycles(model, head, signal, lesson)
@@ -88,7 +89,7 @@ def _consult_levels(head: Any, levels: Any, signal: Any, lesson: Any) -> None:
     copy(x, signal.deviations)
     for k in range(1, len(SPANS)):
         experts[k] = signal.means[k] - signal.level
-    experts[at.E_AVERAGE] = head.average - signal.level
+    experts[at.E_AVERAGE] = head.average / head.weight - signal.level if head.weight > 0 else 0.0
     for k in range(len(USUAL_SPANS)):
         x[at.X_USUAL + k], experts[at.E_USUAL + k] = signal.level - levels.usual[k], levels.usual[k] - signal.level
     for k in range(len(TREND_SPANS)):
@@ -165,7 +166,7 @@ def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     head.overlap = max(1.0, head.queue.length * (head.rows + head.duration) / head.queue.delay)
     head.memory = max(_MEMORY_LESSONS, _MEMORY_OVERLAPS * head.overlap)
     lessons, keep = min(head.lessons, _SCALE_LESSONS), 1 - 1 / head.memory
-    head.mean_square_error = averaged(head.mean_square_error, (outcome - lesson.blend) ** 2, lessons)
+    head.mean_square_error = averaged(head.mean_square_error, (outcome - lesson.blend) ** 2, min(lessons, 1 + lessons / 4))
     importance = 1 / (head.mean_square_error + least**2)
     learn_blend(head.blend, lesson.experts, outcome, importance, blends_keep(head))
     head.mean_square = averaged(head.mean_square, outcome**2, lessons)
@@ -178,4 +179,4 @@ def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
 @op
 def blends_keep(head: Any) -> float:
     """A blend forgets its first lessons fastest, since its experts were then learning too."""
-    return 1 - 1 / min(head.memory, 20 + head.overlap + head.lessons)
+    return 1 - 1 / min(head.memory, 10 + head.overlap + head.lessons)
