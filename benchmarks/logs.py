@@ -15,6 +15,14 @@ import tdlambda as td
 from benchmarks.timing import Row, best_seconds, command
 
 _BLOCK = 100_000
+_QUESTIONS = {
+    "one mean": {"horizons": 16},
+    "the three default means": {},
+    "one lead": {"ahead": 24},
+    "one lead of one row": {"ahead": 1},
+    "one lead with two quantiles": {"ahead": "1min", "quantiles": (0.1, 0.9)},
+    "a lead and its chance": {"ahead": 24, "above": "level=1"},
+}
 
 
 def block(start: int) -> pd.DataFrame:
@@ -50,4 +58,8 @@ def measure() -> Iterator[Row]:
     times = (datetime.datetime(2024, 1, 1) + datetime.timedelta(seconds=n) for n in itertools.count())
     single = best_seconds(lambda: [forecaster.update(row, next(times)) for row in rows]) / len(rows)
     in_bulk = best_seconds(lambda: td.predict(table, "level", horizons=16)) / len(table)
+    for name, asked in _QUESTIONS.items():
+        seconds = best_seconds(lambda asked=asked: td.predict(table, "level", **asked))
+        predictions = len(td.Forecaster("level", **asked).asked.questions(["level"]))
+        yield Row(f"a prediction and a row: {name}", seconds / len(table) / predictions, 5e-6, "the limit", target=1)
     yield Row("Forecaster.update, a row", single, in_bulk, "a row of a DataFrame")

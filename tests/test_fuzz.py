@@ -130,7 +130,7 @@ def test_sweep_folders(command):
         ("sweep sweep.toml --out out --jobs 1", "out shard", ["0/0", "3/2", "-1/2", "1/" + "9" * 30, "log.csv"]),
         (
             "predict log.csv",
-            "target horizon inputs out state time time-format date-order decimal encoding tag missing sheet",
+            "target horizon ahead inputs out state time time-format date-order decimal encoding tag missing sheet",
             ["level", "time", "1e999h", "1e300w", "%Q", "%d%d", "%Y(", "excel", "d", "hex", "utf-16", "idna"],
         ),
         ("reproduce lambda-weights", "out", ["log.csv"]),

@@ -120,10 +120,17 @@ def test_state_remembers_the_time_column(folder, capsys):
         ("log.csv --out out.xlsx", ".csv or .parquet"),
         ("log.csv --out out.csv --state new --horizon 5", "this run's columns"),
         ("log.csv --out out.csv --state new --inputs level", "other predictions"),
-        ("log.csv --state log.csv", "not a checkpoint"),
+        ("log.csv --state log.csv", "is the log itself"),
+        ("log.csv --state out.csv", "not a checkpoint"),
         ("log.csv --frozen --state absent", "needs a model"),
         ("log.csv --state state --horizon 5", "learned with --horizon 4 16 64"),
         ("log.csv --state state --target flow", "learned with --target level flow"),
+        ("log.csv --state state --ahead 4", "learned without --ahead"),
+        ("log.csv --state state --quantiles 0.5", "learned without --quantiles"),
+        ("log.csv --state state --keep-codes", "learned without --keep-codes"),
+        ("log.csv --above level=80", "give one with --ahead"),
+        ("log.csv --ahead 4 --below 80", "such as level=80"),
+        ("log.csv --ahead 4 --quantiles 10 90", "quantile"),
         ("log.csv --state state --no-time", "now there are no times"),
         ("log.csv --out out.csv --target nothing", "unknown column"),
     ],
@@ -349,3 +356,15 @@ def test_a_stream_is_answered_row_by_row_and_saved_when_stopped(folder):
         assert process.wait(60) == 0
     predict("log.csv --state state --out rest.csv")
     assert (folder / "rest.csv").read_text() == "".join(expected[:1] + expected[30:])
+
+
+def test_leads_bands_and_chances_have_their_columns_and_a_state_keeps_them(capsys):
+    asked = "--target flow --ahead 24 6h --quantiles 0.9 .1 --above LEVEL=21.5 --below level=19"
+    plant(300)[:100].to_csv("first.csv", index=False)
+    assert predict(f"log.csv {asked} --out whole.csv") == predict(f"first.csv {asked} --state state --out out.csv") == 0
+    assert predict("log.csv --state state --out out.csv --ahead 6h 24 --above Level=21.50") == 0
+    leads = [f"flow+{lead}{band}" for lead in ("24", "6h") for band in ("", ":q0.1", ":q0.9")]
+    chances = [f"level{limit}+{lead}" for limit in (">21.5", "<19") for lead in ("24", "6h")]
+    assert list(pd.read_csv("out.csv")) == ["time", *leads, *chances]
+    same(pd.read_csv("out.csv"), pd.read_csv("whole.csv"))
+    assert {"brier", "coverage", "best_baseline"} <= set(capsys.readouterr().out.split())

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tdlambda as td
-from tdlambda.forecast.learners import LAM, Change, compiled, stacked, step_lstd, step_true_online
+from tdlambda.forecast.learners import LAM, Change, compiled, stacked, step_lstd, step_true_online, value_of
 from tdlambda.storage import checkpoint
 
 HORIZONS = [4, "3h"]
+EVERYTHING = {"horizons": HORIZONS, "ahead": [3, "2h"], "quantiles": [0.1, 0.9], "above": "level=21", "below": "flow=0"}
 
 
 def plant(rows=1500, seed=0):
@@ -53,22 +54,22 @@ def same(a, b):
 
 @pytest.fixture(scope="module")
 def unbroken():
-    forecaster = td.Forecaster(horizons=HORIZONS)
+    forecaster = td.Forecaster(**EVERYTHING)
     return forecaster.update_many(rough_plant()), forecaster.scores()
 
 
 @given(cut=st.integers(2, 399), future=st.floats(allow_nan=True))
 def test_the_future_changes_no_earlier_prediction(unbroken, cut, future):
     log = rough_plant()
-    same(td.predict(log[:cut], horizons=HORIZONS), unbroken[0][:cut])
+    same(td.predict(log[:cut], **EVERYTHING), unbroken[0][:cut])
     log.loc[cut:, ["level", "flow"]] = future
-    same(td.predict(log, horizons=HORIZONS)[:cut], unbroken[0][:cut])
+    same(td.predict(log, **EVERYTHING)[:cut], unbroken[0][:cut])
 
 
 @pytest.mark.parametrize("cut", [1, 100, 151, 201, 203, 251, 301, 304, 307, 399])
 @pytest.mark.parametrize("overlap", [0, 20, 400])
 def test_a_resumed_run_equals_an_unbroken_one(unbroken, cut, overlap, tmp_path):
-    log, today = rough_plant(), td.Forecaster(horizons=HORIZONS)
+    log, today = rough_plant(), td.Forecaster(**EVERYTHING)
     before = today.update_many(log[:cut])
     today.save(tmp_path / "state")
     tomorrow = td.Forecaster.load(tmp_path / "state")
@@ -100,7 +101,7 @@ def test_a_stopwatch_that_starts_again_is_not_taken_for_old_rows():
 
 
 def test_rows_one_at_a_time_equal_a_table(unbroken):
-    forecaster = td.Forecaster(horizons=[4, "3h"])
+    forecaster = td.Forecaster(**EVERYTHING)
     rows = [forecaster.update(row, time) for time, row in rough_plant().set_index("time").iterrows()]
     same(pd.DataFrame(rows), unbroken[0].drop(columns="time"))
 
@@ -117,9 +118,14 @@ def test_the_learners_are_the_librarys(algorithm, step):
         compiled(stacked(algorithm, 3, 2)),
         td.Predictor(algorithm.replace(lam=LAM), td.Vector(3), gamma=1.0),
     )
-    jitted = numba.njit(lambda *arguments: step(*arguments))
+
+    @numba.njit
+    def stepped(learners, before, now, change):
+        step(learners, 1, before, now, change, 0.1)
+        return value_of(learners, 1, now)
+
     for t in range(1, 41):
-        value, _ = jitted(ours, 1, x[t - 1], x[t], Change(cumulants[t], gammas[t - 1], gammas[t], True), 0.1)
+        value = stepped(ours, x[t - 1], x[t], Change(cumulants[t], gammas[t - 1], gammas[t]))
         reference.update(x[t - 1], cumulants[t], x[t], gamma_next=gammas[t])
         assert value == pytest.approx(reference.predict(x[t]))
 
@@ -127,18 +133,24 @@ def test_the_learners_are_the_librarys(algorithm, step):
 @pytest.mark.parametrize("horizon", [1, 10, "3h"])
 def test_scores_equal_errors_against_the_return_written_out(horizon):
     log = plant(600)
-    log["time"] = log.time[0] + pd.to_timedelta(np.random.default_rng(1).integers(0, 90, 600).cumsum(), "min")
+    minutes = np.random.default_rng(1).choice([0, 10, 10, 30, 80], 600)
+    minutes[1] = 10
+    log["time"] = log.time[0] + pd.to_timedelta(minutes.cumsum(), "min")
     log.loc[300:, "level"] += 200
     forecaster = td.Forecaster("level", horizons=horizon)
     ours, y = forecaster.update_many(log).iloc[:, 1], log.level.to_numpy()
-    gammas = (
-        np.exp(-log.time.diff().fillna(pd.Timedelta(0)) / pd.Timedelta("3h")) if horizon == "3h" else 1 - 1 / horizon
-    )
-    gammas, average = np.broadcast_to(gammas, 600), y.copy()
-    for t in range(1, 600):
-        average[t] += gammas[t] * (average[t - 1] - y[t])
-    score = forecaster.scores().iloc[0]
-    outcome = returns(y[:-1], gammas[:-1])[: score.rows]
+    gammas = np.broadcast_to(np.exp(-minutes / 180) if horizon == "3h" else 1 - 1 / horizon, 600)
+    # Each value holds until the next row: the same as a row at every shortest step.
+    steps = minutes // 10 if horizon == "3h" else np.ones(600, int)
+    rows = np.append(0, np.maximum(steps[1:], 1).cumsum())
+    held = np.repeat(y, np.append(np.diff(rows), 1))
+    even = np.full(len(held), np.exp(-10 / 180) if horizon == "3h" else gammas[0])
+    even[rows[steps == 0]] = 1.0
+    average = held.copy()
+    for t in range(1, len(held)):
+        average[t] += even[t] * (average[t - 1] - held[t])
+    score, average = forecaster.scores().iloc[0], average[rows]
+    outcome = returns(held[: rows[-2] + 1], even[: rows[-2] + 1])[rows[: score.rows]]
     for name, guess in {"rms_error": ours, "no_change": y, "moving_average": average}.items():
         assert score[name] == pytest.approx(np.sqrt(np.mean((guess[: score.rows] - outcome) ** 2)))
     assert np.prod(gammas[score.rows : -1]) < np.exp(-5)
@@ -182,7 +194,7 @@ def test_a_lone_level_shift_costs_little(shift):
     assert all(error(predictions[f"y@{h}"], y, h) < 1.05 * error(y, y, h) for h in (4, 16, 64))
 
 
-@pytest.mark.parametrize("spike", [-9999.0, 1e12, 1e300])
+@pytest.mark.parametrize("spike", [-12345.0, 1e12, 1e300])
 @pytest.mark.parametrize("row", [0, 1, 50, 700])
 @pytest.mark.parametrize("column", ["level", "flow"])
 def test_a_spike_poisons_nothing(spike, row, column):
@@ -207,7 +219,7 @@ def test_units_offsets_and_idle_columns_change_nothing():
 @given(st.lists(st.floats() | st.sampled_from([0.0, 1.0, 2.0]), min_size=1, max_size=60), st.integers(1, 5))
 def test_any_values_give_finite_predictions(values, repeats):
     y = np.array([1.0, *values * repeats])
-    assert np.isfinite(td.predict(plant(len(y)).assign(level=y), horizons=HORIZONS).iloc[:, 1:]).all(axis=None)
+    assert np.isfinite(td.predict(plant(len(y)).assign(level=y), **EVERYTHING).iloc[:, 1:]).all(axis=None)
 
 
 def test_frozen_forecasts_follow_the_signal_and_learn_nothing(tmp_path):
@@ -217,9 +229,9 @@ def test_frozen_forecasts_follow_the_signal_and_learn_nothing(tmp_path):
     frozen, y = forecaster.update_many(log[2000:], learn=False), log.level[2000:]
     forecaster.save(tmp_path / "after")
     before, after = (checkpoint.read(tmp_path / name)[1] for name in ("before", "after"))
-    for name in (*(f"{size}/vectors/w/entries" for size in ("small", "large", "wide")), "evidence"):
+    learners = [f"{size}/vectors/w/entries" for size in ("small", "large", "wide")]
+    for name in (*learners, "model/inputs/evidence/agreement", "model/heads/blend/weights"):
         np.testing.assert_array_equal(before[name], after[name])
-    np.testing.assert_array_equal(before["blends"]["weights"], after["blends"]["weights"])
     assert error(frozen["level@4"], y, 4) < 0.5 * error(y, y, 4)
 
 
@@ -231,6 +243,12 @@ def test_frozen_forecasts_follow_the_signal_and_learn_nothing(tmp_path):
         ({"horizons": "1M"}, "cannot read the horizon"),
         ({"horizons": "1h", "time": False}, "needs times"),
         ({"targets": "levl"}, "Did you mean 'level'"),
+        ({"horizons": []}, "at least one"),
+        ({"ahead": 2.5}, "whole number"),
+        ({"ahead": "1h", "time": False}, "needs times"),
+        ({"quantiles": 1}, "between 0 and 1"),
+        ({"ahead": 2, "above": {"levl": 3}}, "Did you mean 'level'"),
+        ({"ahead": 2, "below": {"level": float("nan")}}, "cannot read the limit"),
         ({"targets": []}, "at least one"),
         ({"horizons": range(1, 20_000)}, "too many"),
     ],

@@ -75,7 +75,8 @@ def test_the_outcome_of_a_mean_is_the_discounted_future():
     np.testing.assert_allclose(outcomes["level@1"], np.append(y[1:], np.nan))
     np.testing.assert_allclose(outcomes["level@8"], np.where(np.arange(200) < 162, returns(y, 7 / 8), np.nan))
     # A value holds until one shortest step before the next row.
-    in_time = [y[t] + np.diff(y[t:]) @ np.exp((hours[t] + 0.5 - hours[t + 1 :]) / 2) for t in range(200)]
+    starts = np.maximum(hours[1:] - 0.5, hours[:-1])
+    in_time = [y[t] + np.diff(y[t:]) @ np.exp((hours[t] - starts[t:]) / 2) for t in range(200)]
     np.testing.assert_allclose(outcomes["level@2h"], np.where(hours[-1] - hours > 10, in_time, np.nan))
 
 

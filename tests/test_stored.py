@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from references import releases
+from test_logs_forecasts import returns
 
 import tdlambda as td
 
 STORED = Path(__file__).parent / "stored"
 GROUPS = 2
+EARLIER_FORECASTERS = sorted(STORED.glob("[12]/*.state"))  # whose method has since gained parts
 # The key of a user's own code is a digest of its bytecode, which each version of Python writes differently.
 PINNED_BYTECODE = sys.version_info[:2] == (3, 11)
 
@@ -23,7 +25,7 @@ PINNED_BYTECODE = sys.version_info[:2] == (3, 11)
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 def test_stored_files_carry_on_and_seeded_runs_repeat_in_a_fresh_process(folder, group, tmp_path):
     names = [name for name in releases.cases(folder) if PINNED_BYTECODE or not name.startswith("sweep-own")]
-    names = names[group::GROUPS]
+    names = [name for name in names if folder / f"{name}.state" not in EARLIER_FORECASTERS][group::GROUPS]
     subprocess.run([sys.executable, "-P", releases.__file__, "replay", folder, tmp_path / "out", *names], check=True)
     with np.load(folder / "carried-on.expected") as expected, np.load(tmp_path / "out") as found:
         assert {key.partition("/")[0] for key in found} == set(names)
@@ -55,6 +57,23 @@ def test_checkpoints_open_whole(path):
 def test_a_checkpoint_carries_on_in_the_middle_of_its_episode():
     resumed = td.train(STORED / "1" / "agent.npz", "mountain-car", episodes=1).episodes
     assert resumed.episode.tolist() == [0] and resumed.steps[0] > 50
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("[12]/calendar.state")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("learn", [True, False])
+def test_an_earlier_forecaster_carries_on_with_what_it_had_learned(path, learn, tmp_path):
+    log, forecaster = releases.log(slice(300, None)), td.Forecaster.load(path)
+    assert (forecaster.scores().rows > 250).all() and (forecaster.scores().ratio < 0.8).all()
+    forecaster.save(tmp_path / "state")
+    outcomes = np.column_stack([returns(log.y, gamma) for gamma in (1 / 2, np.exp(-1 / 6))])
+    with np.load(path.parent / "carried-on.expected") as expected:
+        forecasts = [
+            expected["calendar/forecasts"],
+            td.Forecaster.load(tmp_path / "state").update_many(log, learn=learn).iloc[:, 1:].to_numpy(),
+            td.predict(log, "y", horizons=(2, "6h")).iloc[:, 1:].to_numpy(),
+        ]
+    theirs, ours, afresh = (((each - outcomes)[:70] ** 2).mean(axis=0) for each in forecasts)
+    assert (ours < 1.3 * theirs).all() and (ours < afresh / 10).all()
 
 
 def test_a_forecasters_state_opens():

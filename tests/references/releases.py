@@ -169,7 +169,7 @@ def store(folder):
     for name, (algorithm, task, settings) in (RUNS | later_runs()).items():
         td.train(algorithm, task, steps=130, seed=3, **settings).learner.save(folder / f"train-{name}.npz")
     in_folder(folder / "run", 130)
-    forecaster = td.Forecaster("y", horizons=(2, "6h"))
+    forecaster = td.Forecaster("y", horizons=2, ahead=3, quantiles=(0.1, 0.9), above={"y": 0.5})
     forecaster.update_many(log(slice(300)))
     forecaster.save(folder / "calendar.state")
     for name, arguments in sweeps():
@@ -190,7 +190,7 @@ def carried_on(path):
 def forecast(path):
     rows = log(slice(300, None))
     table = td.Forecaster.load(path).update_many(rows if path.stem == "calendar" else rows[["y"]])
-    return {"forecasts": table.filter(like="@").to_numpy()}
+    return {"forecasts": table.iloc[:, 1:].to_numpy()}
 
 
 def swept(path, arguments):

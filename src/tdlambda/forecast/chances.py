@@ -31,7 +31,7 @@ _EXPERTS = _ANALOGUES + LIKENESSES
 _EDGES, _EDGES_A_UNIT = 97, 8.0  # evenly spaced in asinh(error / spread), about 0
 _ERRORS = np.sinh((np.arange(_EDGES) - _EDGES // 2) / _EDGES_A_UNIT)
 FIRST_TAIL = (1 - np.tanh(0.7 * _ERRORS)) / 2  # a logistic error whose mean size is 1
-_PRIOR_LESSONS = 5.0
+_PRIOR_LESSONS, _PRIOR_PASSINGS = 5.0, 0.5
 LINGERING_STEPS = 1.5  # a value that holds for longer is within the lead from its own row
 
 CHANCE = record(
@@ -119,7 +119,10 @@ def _look_ahead(model: Any, p: int, sign: float) -> int:
     for probe in range(PROBES):
         extreme = max(extreme, sign * cycles_change(target.cycles, head.responses[probe]))
     head.cycles_change = sign * extreme
-    soonest, latest = reversion_over(target.reversion, 1.0, 1.0), reversion_over(target.reversion, 1.0, float(rows))
+    soonest, latest = (
+        reversion_over(target.reversion, 1.0, 1.0, 0.0),
+        reversion_over(target.reversion, 1.0, float(rows), 0.0),
+    )
     head.reversion = sign * max(sign * soonest, sign * latest)
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]
@@ -150,6 +153,9 @@ def _settle(model: Any, c: int, place: int, learning: bool) -> None:
     outcome = clipped(chance.sign * extreme - draft.start, -2 * width, 2 * width)
     learn(model, p, lesson, outcome)
     learn_spread(model.spreads[p], draft.spread, head, outcome - lesson.change)
+    # Only the forecast can see a first passing come, so the others must earn their weight as if it had seen one.
+    for k in range(_FORECAST + 1, _EXPERTS):
+        chance.blend.products[k, k] += _PRIOR_PASSINGS * head.overlap * (1 - blends_keep(head))
     learn_blend(chance.blend, draft.experts, passed, 1.0, blends_keep(head))
     for side in (int(draft.experts[_AS_NOW]), 2):
         chance.counts[side] += 1

@@ -39,7 +39,7 @@ def keep_history(histories: Any, time: float, level: float) -> None:
 
 
 @subroutine
-def follow_cycles(cycles: Any, signal: Any, time: float, learning: bool) -> None:
+def follow_cycles(cycles: Any, signal: Any, time: float) -> None:
     """The cycles are Σ Re(phasor). Each phasor turns with time, and learns from the error that is new at this row."""
     if not cycles.lines:
         return
@@ -50,7 +50,7 @@ def follow_cycles(cycles: Any, signal: Any, time: float, learning: bool) -> None
         phasors[k] *= cycles.turns[k]
         anomaly -= phasors[k].real
     follow_anomaly(cycles.anomalies, anomaly)
-    if learning and signal.present:
+    if signal.present:
         error = anomaly - cycles.persistence * cycles.residual - (1 - cycles.persistence) * cycles.anomalies.means[-1]
         for k in range(cycles.lines):
             phasors[k] += error * cycles.gains[k]

@@ -43,6 +43,8 @@ HEAD = record(
     "reach length "  # the same in rows and in nanoseconds, at the usual step
     "gamma own_value "  # the last discount, and the small learner's last forecast
     "average weight "  # of the level over the horizon, and of its past rows: it nears 1
+    "row_average row_weight "  # the same, with all rows counted alike however long they held
+    "unevenness "  # how far the first average is above the second
     "lessons mean_square mean_square_error "  # of their outcomes, and of the blend
     "overlap memory "  # how many lessons share their future, and how many are remembered
     "reversion cycles_change",  # the changes that these expect

@@ -32,7 +32,7 @@ def step_lead(model: Any, p: int, learning: bool) -> None:
     if rows < min(MEMORY, position.rows):
         then = (position.rows - 1 - rows) % MEMORY
         model.sequels[p, then] = signal.level - target.recent[then]
-    head.reversion = reversion_over(target.reversion, 1.0, float(rows))
+    head.reversion = reversion_over(target.reversion, 1.0, float(rows), 0.0)
     head.cycles_change = cycles_change(target.cycles, head.responses[0])
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]

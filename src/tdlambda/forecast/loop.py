@@ -42,7 +42,7 @@ def row_loop() -> Callable[..., int]:
                 if j < len(model.targets):
                     cleaned[t, j] = wound(signal.readings, signal.value) if signal.rows else math.nan
                     model.targets[j].stepped = own and signal.rows > 0
-                    search_is_due |= model.targets[j].stepped and _follow_target(model, j, times[t], learning)
+                    search_is_due |= model.targets[j].stepped and _follow_target(model, j, times[t])
             for p in model.means:
                 if model.targets[model.heads[p].target].stepped:
                     step_mean(model, p, learning)
@@ -61,7 +61,7 @@ def row_loop() -> Callable[..., int]:
 
 
 @op
-def _follow_target(model: ForecastModel, j: int, time: int, learning: bool) -> bool:
+def _follow_target(model: ForecastModel, j: int, time: int) -> bool:
     """Returns whether a search for its cycles is due."""
     target, signal = model.targets[j], model.signals[j]
     if not target.position.rows:
@@ -71,9 +71,9 @@ def _follow_target(model: ForecastModel, j: int, time: int, learning: bool) -> b
     follow_levels(target.levels, signal, signal.rows)
     follow_reversion(target.reversion, target.levels, signal)
     for season in range(model.profiles.shape[1]):
-        follow_profile(model.profiles[j, season], season, signal, time, learning)
+        follow_profile(model.profiles[j, season], season, signal, time)
     find_analogues(target.analogues, model.likenesses[j], signal)
-    follow_cycles(target.cycles, signal, float(time - target.origin), learning)
+    follow_cycles(target.cycles, signal, float(time - target.origin))
     if signal.present:
         keep_history(model.histories[j], float(time - target.origin), signal.level)
-    return learning and model.histories[j, 0].values >= target.cycles.search_at
+    return model.histories[j, 0].values >= target.cycles.search_at

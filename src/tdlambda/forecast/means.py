@@ -43,7 +43,7 @@ def step_mean(model: Any, p: int, learning: bool) -> None:
     _take_in(queue, queue.clock, share * signal.change, gamma)
     usual_gamma = discount(head.rows, head.duration, position.step)
     _work_back(model.sequels[p], target, usual_gamma, head.reach)
-    head.reversion = reversion_over(target.reversion, usual_gamma, math.inf)
+    head.reversion = reversion_over(target.reversion, usual_gamma, math.inf, head.unevenness)
     head.cycles_change = cycles_change(target.cycles, head.responses[0])
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]

@@ -25,6 +25,7 @@ _SEASONAL = [at.X_SEASONS + season * at.PER_CYCLE + k for season in range(at.SEA
 _CALENDAR = [*_SEASONAL, *range(at.X_WAVES, at.FEATURES)]
 _METHODS = AVERAGE + 1  # the baselines that they scored
 _STANDING = 300.0  # the most lessons that the old record counts for
+_NEW_FEATURES_FREEDOM = 0.03  # of the usual, or their first lessons would unsettle what was learned
 
 
 def from_versions_1_and_2(model: ForecastModel, engines: dict[str, Engine], old: Arrays, version: int) -> None:
@@ -68,8 +69,10 @@ def _signals(model: ForecastModel, old: Arrays) -> None:
     anomalies = model.profiles["anomalies"]
     anomalies["rows"], anomalies["means"] = old["profiles"]["rows"], old["profiles"]["means"][..., [0, 0, 1, 2]]
     model.heads["gamma"], model.heads["seasons_changes"] = old["heads"]["gamma"], old["heads"]["ahead"]
-    model.heads["weight"] = 1.0
-    model.heads["average"] = (own["level"] - own["value"])[model.heads["target"]] + old["scores"]["average"]
+    model.heads["weight"] = model.heads["row_weight"] = 1.0
+    model.heads["average"] = model.heads["row_average"] = (own["level"] - own["value"])[model.heads["target"]] + old[
+        "scores"
+    ]["average"]
 
 
 def _scores(new: np.ndarray, old: np.ndarray) -> None:
@@ -101,6 +104,7 @@ def _large(
             # An inverse of LSTD(λ) is not quite symmetric. Its nearest covariance says how sure the weights are.
             values, vectors = np.linalg.eigh((learner["arrays/inverse"][p] + learner["arrays/inverse"][p].T) / 2)
             covariance = (vectors * abs(values)) @ vectors.T * np.outer(factors, factors) * (errors[p, 0] / unit) ** 2
+            inverses[p] *= _NEW_FEATURES_FREEDOM
             inverses[p][np.ix_(places, places)] = covariance + np.diag((sizes == 0) * inverses[p, 0, 0])
     engine.start_each_from(weights)
     model.heads["large"]["error"], model.heads["large"]["lessons"] = errors[:, 0], _standing(old)
@@ -129,14 +133,13 @@ def _standing(old: Arrays) -> np.ndarray:
 
 def _blends(heads: np.ndarray, old: Arrays, errors: np.ndarray) -> None:
     lessons, blend, record, was = _standing(old), heads["blend"], heads["record"], old["records"][:, 0]
-    heads["lessons"], heads["mean_square"], blend["weights"] = lessons, errors[:, 1] ** 2, 0.0
+    heads["lessons"], blend["weights"] = lessons, 0.0
+    heads["mean_square_error"], heads["mean_square"] = errors.T**2
     np.add.at(blend["weights"].T, _EXPERTS, old["blends"]["weights"].T)
     # As if the experts had erred independently, each as much as the blend did, and these weights had come out best.
-    pull = lessons * np.divide(errors[:, 0], errors[:, 1], out=np.ones(len(heads)), where=errors[:, 1] > 0) ** 2 / 10
-    blend["products"], blend["agreements"] = (
-        pull[:, None, None] * np.eye(blend["weights"].shape[1]), pull[:, None] * blend["weights"],
-    )  # fmt: skip
+    blend["products"] = lessons[:, None, None] * np.eye(blend["weights"].shape[1])
+    blend["agreements"] = lessons[:, None] * blend["weights"]
     share = np.divide(lessons, was["energy"], out=np.zeros(len(heads)), where=was["energy"] > 0)
     record["agreement"], record["energy"] = share * was["agreement"], share * was["energy"]
-    record["variance"] = share**2 * was["variance"]
+    record["variance"] = share**2 * was["variance"] / 9  # trust was whole at a t-statistic of 3, and may now need 9
     _copy_shared(heads["jump_record"], old["records"][:, 1])

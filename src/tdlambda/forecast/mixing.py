@@ -57,11 +57,12 @@ def learn_blend(blend: Any, experts: np.ndarray, outcome: float, importance: flo
 
 
 @op
-def credibility(r: Any, doubt: float) -> float:
-    """The share of a forecast that its record bears out: 0 up to a t-statistic of `doubt`, and all of it 2 later."""
+def credibility(r: Any, doubt: float, independent_lessons: float) -> float:
+    """The share of a forecast that its record bears out: 0 up to a t-statistic of `doubt`, and all of it 3 later."""
     if not (r.variance > 0 and r.energy > 0):
         return 0.0
-    return clipped(min(_SLACK * r.agreement / r.energy, (r.agreement / math.sqrt(r.variance) - doubt) / 2), 0.0, 1.0)
+    statistic = min(r.agreement / math.sqrt(r.variance), 2 * independent_lessons)  # a few may all go well by luck
+    return clipped(min(_SLACK * r.agreement / r.energy, (statistic - doubt) / 3), 0.0, 1.0)
 
 
 @op
@@ -70,7 +71,7 @@ def keep_record(r: Any, forecast: float, outcome: float, importance: float, keep
     r.agreement = faded(r.agreement, keep) + importance * forecast * outcome
     r.energy = faded(r.energy, keep) + importance * forecast**2
     r.run = faded(r.run, 1 - 1 / overlap) + importance * forecast * (outcome - forecast)
-    r.variance = faded(r.variance, keep**2) + r.run**2
+    r.variance = faded(r.variance, keep**2) + (1 - (1 - 1 / overlap) ** 2) * r.run**2
 
 
 @op

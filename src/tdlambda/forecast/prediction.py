@@ -17,7 +17,8 @@ from tdlambda.forecast.seasons import anomaly
 from tdlambda.forecast.signals import SPANS
 from tdlambda.numerics.arrays import copy
 
-_WALKS_DOUBT = 2.5  # the t-statistic at which trust begins, on what may be a random walk
+# The t-statistics at which trust begins: on what may be a random walk, and after one lesson that overlaps no other.
+_WALKS_DOUBT, _FIRST_DOUBT = 5.0, 6.0
 _DWARFING_JUMP = 4.0  # in usual outcomes
 _MEMORY_LESSONS, _MEMORY_OVERLAPS, _SCALE_LESSONS = 3000.0, 50.0, 1000.0
 _LEAST_ERROR = 1e-4  # in the target's usual deviations
@@ -47,8 +48,7 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
         discount(head.rows, head.duration, position.elapsed),
         share_of_change(head.duration, position.elapsed, position.shortest),
     )
-    head.average = held_average(head.average, signal.level - signal.change, signal.level, gamma, share)
-    head.weight = held_average(head.weight, 1.0, 1.0, gamma, share)
+    _follow_averages(head, signal, gamma, share)
 
     _consult_levels(head, levels, signal, lesson)
     _consult_cycles(model, head, signal, lesson)
@@ -64,7 +64,9 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
         experts[k] = experts[k] if abs(experts[k]) < 1e9 * signal.unit else 0.0  # a diverged learner has no say
 
     base = experts[at.E_BASE] = head.reversion
-    lesson.blend, trust = blended(head.blend, experts), credibility(head.record, _WALKS_DOUBT * target.reversion.walk)
+    independent = (1 + head.lessons) / head.overlap
+    doubt = _WALKS_DOUBT * target.reversion.walk + _FIRST_DOUBT / math.sqrt(independent)
+    lesson.blend, trust = blended(head.blend, experts), credibility(head.record, doubt, independent)
     lesson.change = lesson.trusted = base + trust * (lesson.blend - base)
     # The first jump is taken to last, unless the signal has had a spike.
     lesson.jump = levels.jump if levels.wary and levels.jump**2 > _DWARFING_JUMP**2 * head.mean_square else 0.0
@@ -75,6 +77,16 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> float:
     lesson.change += signal.doubt * max(0.0, 1 - undone - math.sqrt(_AFFORDABLE_LOSS * max(1.0, head.reach / 2)))
     lesson.change = bounded(signal.readings, signal.value + lesson.change) - signal.value
     return lesson.change
+
+
+@op
+def _follow_averages(head: Any, signal: Any, gamma: float, share: float) -> None:
+    head.average = held_average(head.average, signal.level - signal.change, signal.level, gamma, share)
+    head.weight = held_average(head.weight, 1.0, 1.0, gamma, share)
+    keep = discount(head.rows, head.duration, head.length / head.reach)
+    head.row_average = signal.level + keep * (head.row_average - signal.level)
+    head.row_weight = 1 + keep * (head.row_weight - 1)
+    head.unevenness = head.average / head.weight - head.row_average / head.row_weight if head.weight > 0 else 0.0
 
 
 @op
@@ -166,7 +178,9 @@ def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     head.overlap = max(1.0, head.queue.length * (head.rows + head.duration) / head.queue.delay)
     head.memory = max(_MEMORY_LESSONS, _MEMORY_OVERLAPS * head.overlap)
     lessons, keep = min(head.lessons, _SCALE_LESSONS), 1 - 1 / head.memory
-    head.mean_square_error = averaged(head.mean_square_error, (outcome - lesson.blend) ** 2, min(lessons, 1 + lessons / 4))
+    head.mean_square_error = averaged(
+        head.mean_square_error, (outcome - lesson.blend) ** 2, min(lessons, 1 + lessons / 4)
+    )
     importance = 1 / (head.mean_square_error + least**2)
     learn_blend(head.blend, lesson.experts, outcome, importance, blends_keep(head))
     head.mean_square = averaged(head.mean_square, outcome**2, lessons)

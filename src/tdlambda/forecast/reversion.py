@@ -17,7 +17,8 @@ _AVERAGES = len(_SPANS)
 _LAST_CHANGE, _DRIFT, _CLUES = range(_AVERAGES, _AVERAGES + 3)
 _PRIOR = tuple(0.7 * math.log(span) for span in _SPANS)  # of two averages that fit alike, the slower is less noisy
 _MEMORY_ROWS = 3000.0
-_CHANCE_GAIN, _CLEAR_GAIN = 3.25, 6.25  # in log likelihood over a random walk
+_CHANCE_GAIN, _CLEAR_GAIN = 4.0, 7.0  # in log likelihood over a random walk
+_MANY_CLUES = 1.0  # what the best of them all gains by chance
 
 REVERSION = record(
     "moves squares "  # the changes that were not 0, and the sum of their squares
@@ -37,7 +38,7 @@ def follow_reversion(r: Any, levels: Any, signal: Any) -> None:
         r.agreements[k] = faded(r.agreements[k], keep) + importance * r.clues[k] * change
         r.energies[k] = faded(r.energies[k], keep) + importance * r.clues[k] ** 2
         strongest = max(strongest, information * r.agreements[k] ** 2 / (r.energies[k] + 1e-9))
-    r.walk = 1 - _belief(strongest)
+    r.walk = 1 - _belief(strongest - _MANY_CLUES)
     _weigh_averages(r, information)
     for k in range(1, len(SPANS)):
         r.clues[k - 1] = signal.means[k] - signal.level
@@ -67,13 +68,12 @@ def _belief(gain: float) -> float:
 
 
 @op
-def reversion_over(r: Any, gamma: float, rows: float) -> float:
-    """The change that it expects over so many rows, each discounted by `gamma` from the one before."""
+def reversion_over(r: Any, gamma: float, rows: float, shift: float) -> float:
+    """The change that it expects over so many rows, each discounted by `gamma`, with the averages moved by `shift`."""
     change = 0.0
     for k in range(_AVERAGES):
         if r.weights[k]:
             left = gamma * (1 - r.pulls[k]) * (1 - 1 / _SPANS[k])  # of the gap, which the average closes too
-            change += (
-                r.weights[k] * r.pulls[k] * r.clues[k] * (1 - (left**rows if rows < math.inf else 0.0)) / (1 - left)
-            )
+            share = r.pulls[k] * (1 - (left**rows if rows < math.inf else 0.0)) / (1 - left)
+            change += r.weights[k] * share * (r.clues[k] + shift)
     return change

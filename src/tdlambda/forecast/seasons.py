@@ -35,7 +35,7 @@ def fill_waves(waves: Any, time: int) -> None:
 
 
 @subroutine
-def follow_profile(profile: Any, season: int, signal: Any, time: int, learning: bool) -> None:
+def follow_profile(profile: Any, season: int, signal: Any, time: int) -> None:
     here, left = time // _BIN % BINS[season], profile.bin
     profile.entered, profile.bin = here != left, here
     if profile.entered and profile.count:
@@ -43,7 +43,7 @@ def follow_profile(profile: Any, season: int, signal: Any, time: int, learning: 
         rate = max(_RATES[season], 1 / profile.cycles[left])
         profile.levels[left] += rate * (profile.total / profile.count - profile.levels[left])
         profile.total = profile.count = 0.0
-    if signal.present and learning:
+    if signal.present:
         profile.total += signal.level
         profile.count += 1
     if profile.cycles[here]:

@@ -95,7 +95,7 @@ def _admit(signal: Any, value: float) -> None:
 
 @op
 def is_plausible(signal: Any, value: Any) -> Any:
-    size = max(abs(signal.low), abs(signal.high))
+    size = max(signal.high, 0.0) - min(signal.low, 0.0)
     return size == 0 or abs(value) <= _UNTHINKABLE * size
 
 
