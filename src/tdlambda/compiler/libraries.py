@@ -13,7 +13,7 @@ _MAY_BE_UNDEFINED = re.compile(r'^ *(%"[^"]+)" = ((?:shl|ashr|lshr) (i\d+) .*|fp
 
 
 class Unfinished(JITCodeLibrary):
-    """Code that exists only to be inlined. Optimising it and making machine code of it would be done in vain."""
+    """Code that exists only to be linked into its callers. Optimising it and making machine code would be in vain."""
 
     def finalize(self) -> None:
         self._finalize_dynamic_globals()

@@ -117,7 +117,7 @@ def _compile(function: Any, options: dict[str, Any], build_ir: Any, arguments: t
     contexts = cpu_target.typing_context, cpu_target.target_context
     if options is GUARDED:  # finished, since users' code may print
         library = Defined(contexts[1].codegen(), function.__qualname__)
-    elif options["forceinline"]:
+    else:
         flags.no_compile, library = True, Unfinished(contexts[1].codegen(), function.__qualname__)
     if build_ir:
         return compiler.compile_ir(*contexts, build_ir(), arguments, None, flags, {}, library=library)
