@@ -287,3 +287,9 @@ def test_load_says_how_to_open_a_state(tmp_path):
     forecaster.save(tmp_path / "state")
     with pytest.raises(ValueError, match=r"td\.Forecaster\.load"):
         td.load(tmp_path / "state")
+
+
+def test_a_stray_date_in_the_last_row_does_not_hold_up_the_next_log():
+    log, forecaster = plant(100), td.Forecaster()
+    log.loc[49, "time"] = pd.Timestamp("2035-01-01")
+    same(pd.concat([forecaster.update_many(log[:50]), forecaster.update_many(log[50:])]), td.predict(log))

@@ -104,3 +104,16 @@ def test_a_level_that_was_never_passed_is_seen_coming():
     y = np.arange(1000) / 10 + np.random.default_rng(0).normal(0, 0.3, 1000)
     chance = td.predict(pd.DataFrame({"y": y}), ahead=50, above="y=90")["y>90+50"]
     assert chance[300:820].max() < 0.05 and chance[870:].min() > 0.9
+
+
+def test_a_bound_that_the_signal_has_stood_at_is_not_passed_but_a_first_frost_can_come():
+    noise, asked = np.random.default_rng(0).normal(size=600), {"ahead": 50, "below": "y=0"}
+    assert td.predict(pd.DataFrame({"y": np.maximum(noise, 0)}), **asked)["y<0+50"][5:].max() == 0
+    assert td.predict(pd.DataFrame({"y": np.linspace(30, 1, 600) + noise / 10}), **asked)["y<0+50"].iloc[-1] > 0.9
+
+
+def test_bands_and_chances_are_sensible_before_any_outcome_is_in():
+    log = pd.DataFrame({"y": np.random.default_rng(0).normal(50, 1, 250)})
+    last = td.predict(log, ahead=300, quantiles=[0.1, 0.9], above={"y": [50, 60]}).iloc[-1]
+    assert 48 < last["y+300:q0.1"] < 49.5 and 50.5 < last["y+300:q0.9"] < 52
+    assert last["y>50+300"] > 0.95 and last["y>60+300"] < 0.01

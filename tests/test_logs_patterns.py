@@ -84,3 +84,19 @@ def test_each_tag_of_a_long_log_is_forecast_from_its_own_rows():
     for log in tags.values():
         alone = td.predict(log, **asked)
         same(table.loc[table.time.isin(log.time), alone.columns], alone)
+
+
+def test_a_long_lead_learns_and_is_scored_at_every_phase_of_a_cycle():
+    y, forecaster = (
+        100.0 * (np.arange(15_000) % 60 == 0) + np.random.default_rng(0).normal(size=15_000),
+        td.Forecaster(ahead=610),
+    )
+    misses = forecaster.update_many(pd.DataFrame({"y": y}))["y+610"][:-610] - y[610:]
+    assert misses[-3000:].std() < 2
+    assert forecaster.scores().rms_error[0] == pytest.approx(np.sqrt((misses**2).mean()), rel=0.15)
+
+
+@pytest.mark.parametrize("standby", [0.0, 0.05, 2.0, 30.0])
+def test_pulses_become_data_however_small_the_standby(standby):
+    last = forecasts(np.where(np.arange(2000) % 10 == 9, 2000, standby), horizons=30, ahead=30, above="y=1000").iloc[-1]
+    assert last["y@30"] == pytest.approx(200, rel=0.25) and last["y>1000+30"] > 0.95

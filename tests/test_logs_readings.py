@@ -8,9 +8,7 @@ from test_logs_forecasts import plant, same
 import tdlambda as td
 
 
-@pytest.mark.parametrize(
-    "code", [-999, -9999, 99.0, 999.9, -999.25, 9999, -32768, 65535, np.float32(99.99), 9.96921e36]
-)
+@pytest.mark.parametrize("code", [-999, -127, 99.0, 999.9, -999.25, 9999, -32768, 65535, np.float32(99.99), 9.96921e36])
 @pytest.mark.parametrize(
     "rows", [[40], range(30, 45), range(10), range(2, 200, 3)], ids=["one", "run", "first", "many"]
 )
@@ -51,7 +49,9 @@ def test_an_angle_goes_round(name, start, turn):
     assert abs((table - start + turn / 2) % turn - turn / 2).max(axis=None) < turn / 30
 
 
-@pytest.mark.parametrize(("name", "high"), [("power", 350.0), ("oven_degC", 250.0), ("oven temp (deg)", 250.0)])
+@pytest.mark.parametrize(
+    ("name", "high"), [("power", 350.0), ("oven_deg", 250.0), ("duty", 99.0), ("Phase A", 230.0), ("solar_rad", 4.0)]
+)
 def test_a_signal_that_switches_is_no_angle(name, high):
     y = high * (np.arange(300) % 2)
     assert td.predict(pd.DataFrame({name: y}), horizons=50).iloc[-1, 1] == pytest.approx(high / 2, rel=0.05)

@@ -16,16 +16,17 @@ import tdlambda as td
 
 STORED = Path(__file__).parent / "stored"
 GROUPS = 2
-EARLIER_FORECASTERS = sorted(STORED.glob("[12]/*.state"))  # whose method has since gained parts
 # The key of a user's own code is a digest of its bytecode, which each version of Python writes differently.
 PINNED_BYTECODE = sys.version_info[:2] == (3, 11)
 
 
 @pytest.mark.parametrize("group", range(GROUPS))
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", sorted({path.parent for path in STORED.glob("*/*.npz")}), ids=lambda folder: folder.name
+)
 def test_stored_files_carry_on_and_seeded_runs_repeat_in_a_fresh_process(folder, group, tmp_path):
     names = [name for name in releases.cases(folder) if PINNED_BYTECODE or not name.startswith("sweep-own")]
-    names = [name for name in names if folder / f"{name}.state" not in EARLIER_FORECASTERS][group::GROUPS]
+    names = [name for name in names if not (folder / f"{name}.state").exists()][group::GROUPS]
     subprocess.run([sys.executable, "-P", releases.__file__, "replay", folder, tmp_path / "out", *names], check=True)
     with np.load(folder / "carried-on.expected") as expected, np.load(tmp_path / "out") as found:
         assert {key.partition("/")[0] for key in found} == set(names)
@@ -74,6 +75,13 @@ def test_an_earlier_forecaster_carries_on_with_what_it_had_learned(path, learn, 
         ]
     theirs, ours, afresh = (((each - outcomes)[:70] ** 2).mean(axis=0) for each in forecasts)
     assert (ours < 1.3 * theirs).all() and (ours < afresh / 10).all()
+
+
+def test_a_forecaster_carries_on_as_it_did():
+    """Its analogues are compared in float32, whose last digits differ among processors."""
+    with np.load(STORED / "4" / "carried-on.expected") as expected:
+        found = releases.forecast(STORED / "4" / "calendar.state")["forecasts"]
+        np.testing.assert_allclose(found, expected["calendar/forecasts"], atol=1e-4)
 
 
 def test_a_forecasters_state_opens():

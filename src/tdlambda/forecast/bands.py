@@ -14,7 +14,7 @@ from tdlambda.compiler.structs import struct
 from tdlambda.engine.state import LearnerState
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.learners import Change, step_true_online, value_of
-from tdlambda.forecast.prediction import teaches
+from tdlambda.forecast.lessons import teaches
 from tdlambda.forecast.readings import bounded
 from tdlambda.forecast.records import clipped, record, vector
 from tdlambda.forecast.scoring import score_band

@@ -15,9 +15,10 @@ from tdlambda.compiler.structs import struct
 from tdlambda.forecast.analogues import LIKENESSES, MEMORY, share_beyond
 from tdlambda.forecast.cycles import PROBES, cycles_change
 from tdlambda.forecast.horizons import Horizon
+from tdlambda.forecast.lessons import blends_keep, learn, teaches
 from tdlambda.forecast.mixing import BLEND, blended, learn_blend
-from tdlambda.forecast.prediction import blends_keep, forecast, keep_time, learn, teaches
-from tdlambda.forecast.readings import wound
+from tdlambda.forecast.prediction import forecast, keep_time
+from tdlambda.forecast.readings import is_out_of_reach, wound
 from tdlambda.forecast.records import averaged, clipped, faded, record, vector
 from tdlambda.forecast.reversion import reversion_over
 from tdlambda.forecast.scoring import score_chance
@@ -25,6 +26,7 @@ from tdlambda.forecast.seasons import extreme_change
 from tdlambda.forecast.signals import is_plausible
 from tdlambda.forecast.spreads import SPREAD_DRAFT, expected_spread, learn_spread
 from tdlambda.forecast.waiting import has_due, join, leave
+from tdlambda.numerics.arrays import fill
 
 _FORECAST, _AS_NOW, _OVERALL, _SAME_SIDE, _ANALOGUES = range(5)
 _EXPERTS = _ANALOGUES + LIKENESSES
@@ -63,26 +65,22 @@ def step_chance(model: Any, c: int, learning: bool) -> None:
     keep_time(head, target.position)
     _take_in(chance, head, target.position, signal)
     rows = _look_ahead(model, p, chance.sign)
-    change, lesson, draft = (
-        forecast(model, p, float(rows), learning),
-        model.lessons[p, queue.free],
-        model.chances.drafts[c, queue.free],
-    )
+    lesson, draft = forecast(model, p, float(rows), learning), model.chances.drafts[c, queue.free]
     spread = expected_spread(model.spreads[p], draft.spread, head, target, signal, lesson)
 
-    draft.start, experts, beyond = (
-        wound(signal.readings, signal.value),
-        draft.experts,
-        chance.held > chance.sign * chance.level,
-    )
+    draft.start = wound(signal.readings, signal.value)
+    experts = draft.experts
+    beyond = chance.held > chance.sign * chance.level
     margin = chance.level - draft.start
     experts[_AS_NOW], experts[_OVERALL] = beyond, chance.rates[2]
     experts[_FORECAST] = (
-        _tail_at(chance.tail, chance.sign * (margin - change) / spread) if spread > 0 else experts[_AS_NOW]
+        _tail_at(chance.tail, chance.sign * (margin - lesson.change) / spread) if spread > 0 else experts[_AS_NOW]
     )
     experts[_SAME_SIDE] = chance.rates[int(beyond)] if chance.counts[int(beyond)] else experts[_AS_NOW]
     for k in range(LIKENESSES):
         experts[_ANALOGUES + k] = share_beyond(head.recalled[k], model.likenesses[head.target, k], margin, chance.sign)
+    if is_out_of_reach(signal.readings, chance.level, chance.sign):
+        fill(experts, 0.0)
     model.latest[head.column] = clipped(blended(chance.blend, experts), 0.0, 1.0)
     draft.chance = model.latest[head.column] = max(
         model.latest[head.column], model.latest[chance.implied_by[0]], model.latest[chance.implied_by[1]]
@@ -119,11 +117,10 @@ def _look_ahead(model: Any, p: int, sign: float) -> int:
     for probe in range(PROBES):
         extreme = max(extreme, sign * cycles_change(target.cycles, head.responses[probe]))
     head.cycles_change = sign * extreme
-    soonest, latest = (
-        reversion_over(target.reversion, 1.0, 1.0, 0.0),
-        reversion_over(target.reversion, 1.0, float(rows), 0.0),
-    )
-    head.reversion = sign * max(sign * soonest, sign * latest)
+    soonest = reversion_over(target.reversion, 1.0, 1.0, 0.0)
+    latest = reversion_over(target.reversion, 1.0, float(rows), 0.0)
+    noise = target.reversion.weights.sum() * target.levels.roughness[-1]  # whose peak grows slowly with the rows
+    head.reversion = sign * (max(sign * soonest, sign * latest) + noise * math.sqrt(math.log(rows)))
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]
         if profile.entered:

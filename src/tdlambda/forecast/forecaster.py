@@ -13,6 +13,7 @@ from tdlambda.forecast import stored
 from tdlambda.forecast.cells import as_float, instant, is_number, shown_times
 from tdlambda.forecast.model import ForecastModel, new_model
 from tdlambda.forecast.questions import Question, asked, listed
+from tdlambda.forecast.readings import is_angle
 from tdlambda.forecast.resuming import Overlap
 from tdlambda.forecast.score_table import score_table
 from tdlambda.forecast.stepping import Forecasts, Stepper
@@ -186,6 +187,12 @@ class Forecaster:
     def _dropped(self) -> Counter[str]:
         spikes, codes = self.model.signals["spikes"], self.model.signals["readings"]["codes"]
         return Counter({'codes for "missing"': int(codes.sum()), "spikes dropped": int(spikes.sum())})
+
+    def doubtful_columns(self) -> tuple[list[str], list[str]]:
+        """Those in which codes have been taken as missing, and those that are taken for angles."""
+        readings = self._started().signals["readings"].view(np.recarray)
+        coded = [name for name, each in zip(self.columns, readings, strict=True) if each.codes]
+        return coded, [name for name, each in zip(self.columns, readings, strict=True) if is_angle(each)]
 
     def _needed(self) -> list[str] | None:
         if self.targets is None or self.inputs is None:

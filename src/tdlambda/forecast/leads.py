@@ -9,7 +9,8 @@ from tdlambda.forecast.analogues import MEMORY
 from tdlambda.forecast.bands import step_bands
 from tdlambda.forecast.cycles import cycles_change
 from tdlambda.forecast.horizons import Horizon
-from tdlambda.forecast.prediction import forecast, keep_time, learn, shown, teaches
+from tdlambda.forecast.lessons import learn, teaches
+from tdlambda.forecast.prediction import forecast, keep_time, shown
 from tdlambda.forecast.reversion import reversion_over
 from tdlambda.forecast.scoring import score_lead
 from tdlambda.forecast.seasons import change_at
@@ -38,10 +39,11 @@ def step_lead(model: Any, p: int, learning: bool) -> None:
         profile = model.profiles[head.target, season]
         head.seasons_changes[season] = change_at(profile, season, position.time, head.length, position.step)
 
-    model.latest[head.column] = shown(signal, forecast(model, p, float(rows), learning))
+    now = forecast(model, p, float(rows), learning)
+    model.latest[head.column] = shown(signal, now)
     if len(model.bands.queues):
         _take_in(model.bands.queues[p], queue.clock, signal.change)
-        step_bands(model, p, model.lessons[p, queue.free], 0.0, learning)
+        step_bands(model, p, now, 0.0, learning)
     join(queue, 0.0, 0.0)
     while has_due(queue):
         place = leave(queue)

@@ -13,7 +13,8 @@ from tdlambda.forecast.analogues import MEMORY
 from tdlambda.forecast.bands import step_bands
 from tdlambda.forecast.cycles import cycles_change
 from tdlambda.forecast.horizons import Horizon, discount, share_of_change
-from tdlambda.forecast.prediction import forecast, keep_time, learn, shown, teaches
+from tdlambda.forecast.lessons import learn, teaches
+from tdlambda.forecast.prediction import forecast, keep_time, shown
 from tdlambda.forecast.records import faded
 from tdlambda.forecast.reversion import reversion_over
 from tdlambda.forecast.scoring import score_mean
@@ -50,8 +51,8 @@ def step_mean(model: Any, p: int, learning: bool) -> None:
         if profile.entered:
             head.seasons_changes[season] = mean_change(profile, season, usual_gamma, position.step)
 
-    change, now = forecast(model, p, _KNOWN_AFTER * head.reach, learning), model.lessons[p, queue.free]
-    model.latest[head.column] = shown(signal, change)
+    now = forecast(model, p, _KNOWN_AFTER * head.reach, learning)
+    model.latest[head.column] = shown(signal, now)
     if len(model.bands.queues):
         _take_in(model.bands.queues[p], queue.clock, share * signal.change, gamma)
         step_bands(model, p, now, 1.0, learning)

@@ -12,6 +12,7 @@ from tdlambda.numerics.arrays import dot
 MOST_EXPERTS = 24
 _PRIOR_JUMPS = 0.1
 _RIDGE = 1e-3  # settles which of several experts that could each explain the first lessons is chosen
+_TIE = 1e-6  # experts can be equal at first, and rounding must not choose between them
 _SLACK = 1.1  # a forecast that is nearly all borne out is taken whole
 
 BLEND = record(
@@ -38,7 +39,7 @@ def learn_blend(blend: Any, experts: np.ndarray, outcome: float, importance: flo
             row[j] = faded(row[j], keep) + weighted * experts[j]
     for i in range(len(experts)):
         slopes[i] = dot(products[i], 0, weights) - blend.agreements[i]
-        if weights[i] > 0 and (weights[worst] == 0 or slopes[i] > slopes[worst]):
+        if weights[i] > 0 and (weights[worst] == 0 or slopes[i] > slopes[worst] + _TIE):
             worst = i
     best_trade = best_gain = 0.0
     best = worst
@@ -48,7 +49,7 @@ def learn_blend(blend: Any, experts: np.ndarray, outcome: float, importance: flo
         if curvature > 0 and fall > 0:
             trade = min(weights[worst], fall / curvature)
             gain = trade * (2 * fall - trade * curvature)
-            if gain > best_gain:
+            if gain > (1 + _TIE) * best_gain:
                 best = i
                 best_trade = trade
                 best_gain = gain

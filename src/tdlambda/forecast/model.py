@@ -118,10 +118,8 @@ def new_model(
 
 
 def _heads(questions: Sequence[Question], places: dict[str, int], quantiles: int) -> np.ndarray:
-    heads, widths = (
-        np.zeros(len(questions), at.HEAD),
-        [1 if question.limit else 1 + quantiles for question in questions],
-    )
+    heads = np.zeros(len(questions), at.HEAD)
+    widths = [1 if question.limit else 1 + quantiles for question in questions]
     heads["target"], heads["column"] = [places[question.target] for question in questions], np.cumsum(widths) - widths
     heads["rows"], heads["duration"] = np.array([question.horizon[1:] for question in questions]).T
     heads["queue"] = _queues(questions, WAIT)

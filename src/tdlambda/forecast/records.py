@@ -6,6 +6,8 @@ import numpy as np
 
 from tdlambda.compiler.ops import op
 
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
+
 
 def record(floats: str, **others: Any) -> np.dtype:
     """A record of the floats named in `floats`, and of fields with the given types. All start at zero."""
@@ -14,6 +16,12 @@ def record(floats: str, **others: Any) -> np.dtype:
 
 def vector(*shape: int, of: Any = np.float64) -> Any:
     return of, shape
+
+
+@op
+def scattered(count: float) -> float:
+    """Numbers from 0 to 1 that spread evenly as the count goes up, and have no period for a signal to share."""
+    return count * _GOLDEN_RATIO % 1
 
 
 @op

@@ -10,6 +10,8 @@ import numpy as np
 
 from tdlambda.tables.times import SECOND, Clock
 
+_STRAY_STEPS = 100
+
 
 class Overlap:
     """Finds the end of the rows at the start of a log that were seen before.
@@ -21,7 +23,7 @@ class Overlap:
         self._time, self._latest, self._step = int(position["time"]), int(position["latest"]), position["step"]
         self._repeats, self._anchor, self._clock = int(position["repeats"]), anchor.copy(), clock
         self._over, self._found = not position["rows"], False
-        self._earliest = int(position["earliest"])
+        self._earliest, self._leap = int(position["earliest"]), int(position["elapsed"])
         self.rows = self._older = 0
 
     def length(self, times: np.ndarray, values: np.ndarray) -> int:
@@ -70,6 +72,8 @@ class Overlap:
 
     def _carries_on(self, time: int) -> bool:
         """Whether a first row follows the last one seen, even if the clock had been further before."""
+        if self._leap > _STRAY_STEPS * self._step and self._time - self._leap < time < self._time:
+            return True  # the last row's date was a stray one
         return time > self._latest or 0 <= time - self._time <= max(self._latest - time, math.ceil(2 * self._step))
 
 

@@ -64,6 +64,7 @@ def run(
             _save(forecaster, saving, output)
 
     resumed, lines = last_learned is not None, [summary.describe(log)]
+    lines += summary.judgements(*forecaster.doubtful_columns())
     if resumed and log.clock is None:
         lines.append("With no times, every row was taken as new.")
     lines += [

@@ -26,7 +26,11 @@ def score_table(questions: Sequence[Question], quantiles: Sequence[float], score
             "rms_error": errors[:, OURS], "no_change": errors[:, NO_CHANGE], "moving_average": errors[:, AVERAGE],
         }  # fmt: skip
         table |= {"brier": np.where(chance, ours, np.nan)} if chance.any() else {}
-        table |= {"best_baseline": theirs, "ratio": ours / theirs, "baseline": np.where(sums["rows"] > 0, baseline, "")}
+        table |= {
+            "best_baseline": theirs,
+            "ratio": np.where(theirs > 0, ours / theirs, np.nan),
+            "baseline": np.where(sums["rows"] > 0, baseline, ""),
+        }
         table |= {"coverage": scores["covered"] / scores["banded"]} if quantiles else {}
     return pd.DataFrame(table)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from tdlambda.compiler.ops import op, subroutine
 from tdlambda.forecast import layout as at
-from tdlambda.forecast.prediction import held_average
+from tdlambda.forecast.experts import held_average
 from tdlambda.forecast.records import faded, record, vector
 from tdlambda.forecast.signals import SPANS
 from tdlambda.numerics.arrays import fill

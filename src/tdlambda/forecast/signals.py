@@ -11,8 +11,8 @@ SPANS = (1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0)  # of the moving averages, in 
 _UNIT_SPAN = 2
 _SCALE_ROWS = 1000.0
 _RANGE_ROWS = 100  # until then, the range seen so far says little
-_FIRST_ROWS = 8
-_FAR, _UNTHINKABLE, _ABSURD = 10.0, 100.0, 1e4  # in widths of that range, or in the signal's size
+_FIRST_ROWS, _RECURRENCES = 8, 3
+_FAR, _UNTHINKABLE, _ABSURD = 10.0, 100.0, 1e6  # in widths of that range, or in the signal's size
 _LARGEST = 1e100  # its square must not overflow
 
 SIGNAL = record(
@@ -20,7 +20,8 @@ SIGNAL = record(
     "previous "  # the row before's value, now that this row has told whether to accept it
     "level change unit "  # the value less its start and its absurd shifts; its last step; its usual deviation
     "suspect doubt "  # a value that waits for the next, and how much of its jump a prediction may follow
-    "low high age rows spikes",
+    "low high age rows spikes "
+    "last_spike recurrences",  # how many like it have come in a row
     present=bool, waiting=bool, absurd=bool, false_start=bool,
     fooled=bool, record=bool,  # it has had a spike; the value is well outside the range that it had
     readings=READINGS, means=vector(len(SPANS)), deviations=vector(len(SPANS)),
@@ -66,11 +67,13 @@ def _judge_suspect(signal: Any, value: float) -> None:
     else:
         signal.spikes += 1
         signal.fooled |= signal.age >= _RANGE_ROWS
+        alike = 1 / _FAR < signal.last_spike / suspect < _FAR and suspect * (signal.low + signal.high) >= 0
+        signal.last_spike, signal.recurrences = suspect, signal.recurrences + 1 if alike and not signal.absurd else 1
     false_start = real and signal.age == 1 and signal.unit == 0 and 0 < abs(suspect) < abs(signal.value)
     if false_start or (real and signal.absurd):  # the value moves, and the level that is learned from does not
         signal.value, signal.low, signal.high, signal.age = suspect, suspect - width / 2, suspect + width / 2, 0
-    elif real or is_plausible(signal, suspect):  # so that bursts and pulses become data when they recur
-        _widen(signal, suspect)
+    elif real or is_plausible(signal, suspect) or signal.recurrences >= _RECURRENCES:
+        _widen(signal, suspect)  # so that bursts and pulses become data when they recur
     if false_start:
         signal.false_start, signal.readings.least, signal.readings.most = True, suspect, suspect
         signal.spikes += 1

@@ -34,14 +34,13 @@ def search(cycles: Any, histories: Any, now: float, known_periods: tuple[float, 
     """Replaces the lines that `cycles` follows. Those too long for the recent rows come from the coarse history."""
     values = int(histories["values"][0])
     cycles["search_at"] = values + min(int(_GROWTH * values), _MOST_ROWS_BETWEEN)
-    (times, levels), (long_times, long_levels) = (
-        _samples(h, stride, now) for h, stride in zip(histories, STRIDES, strict=True)
-    )
+    times, levels = _samples(histories[0], STRIDES[0], now)
     if len(times) < 2:
         return
     long = _NONE
     if values > SAMPLES:
-        long = _lines(long_times, long_levels, _LONG_LINES, 3 * 2 * math.pi / np.ptp(times), known_periods)
+        three_turns = 3 * math.tau / np.ptp(times)
+        long = _lines(*_samples(histories[1], STRIDES[1], now), _LONG_LINES, three_turns, known_periods)
     short = _lines(times, levels - long.at(times), LINES - len(long.phasors), math.inf, known_periods)
     lines = Lines(
         np.append(short.frequencies, long.frequencies), np.append(short.phasors, long.phasors), short.persistence
@@ -67,18 +66,14 @@ def _follow(cycles: Any, lines: Lines, times: np.ndarray, levels: np.ndarray, no
     cycles["step"] = _usual_step(times)
     turns = np.exp(1j * lines.frequencies * cycles["step"])
     cycles["usual_gains"][:count] = np.maximum(abs(1 - lines.persistence * turns) ** 2, 1e-4)
-    cycles["time"], cycles["gap"], cycles["persistence"], cycles["rate"] = (
-        now,
-        math.nan,
-        lines.persistence,
-        1 / len(times),
-    )
+    cycles["time"] = now
+    cycles["gap"] = math.nan
+    cycles["persistence"] = lines.persistence
+    cycles["rate"] = 1 / len(times)
     anomalies = levels[recent] - lines.at(times[recent])
     weights = (1 - 1 / np.array(ANOMALY_SPANS)[:, None]) ** np.arange(len(anomalies))[::-1]
-    cycles["anomalies"]["means"], cycles["anomalies"]["rows"] = (
-        weights @ anomalies / weights.sum(axis=1),
-        len(anomalies),
-    )
+    cycles["anomalies"]["means"] = weights @ anomalies / weights.sum(axis=1)
+    cycles["anomalies"]["rows"] = len(anomalies)
     cycles["residual"] = anomalies[-1]
 
 
@@ -87,7 +82,7 @@ def _lines(times: np.ndarray, levels: np.ndarray, most: int, highest: float, kno
         return _NONE
     step, levels = _usual_step(times), (levels - levels.mean()) / size
     even = np.interp(np.arange(times[0], times[-1] + step / 2, step), times, levels)
-    known = [2 * math.pi * step / period for period in known_periods if np.ptp(times) > _FEWEST_EXPECTED_TURNS * period]
+    known = [math.tau * step / period for period in known_periods if np.ptp(times) > _FEWEST_EXPECTED_TURNS * period]
     frequencies, shares, persistence = _peaks(even, most, highest * step, known)
     if not len(frequencies):
         return _NONE
@@ -115,10 +110,10 @@ def _peaks(even: np.ndarray, most: int, highest: float, known: list[float]) -> t
     power, fine = abs(np.fft.rfft((white - white.mean()) * taper, size)) ** 2 + 1e-300, size / n
     noise, power = _noise(power, fine), np.append(power, power[-2])
     places = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-    harmonics, _ = _nearest_harmonics(2 * math.pi * places / size, known, n)
+    harmonics, _ = _nearest_harmonics(math.tau * places / size, known, n)
     needed = np.zeros(len(power))
     needed[places] = np.where(harmonics <= _EXPECTED_HARMONICS, _EXPECTED_STANDS_OUT, _STANDS_OUT) * noise[places]
-    possible = ((places > _FEWEST_TURNS * fine) | (harmonics == 1)) & (2 * math.pi * places / size < highest)
+    possible = ((places > _FEWEST_TURNS * fine) | (harmonics == 1)) & (math.tau * places / size < highest)
     places = places[possible & (power[places] > needed[places])]
     sizes = power[places] / abs(1 - persistence * np.exp(-2j * math.pi * places / size)) ** 2
     places = places[np.argsort(-sizes)[: 3 * most]]
@@ -126,7 +121,7 @@ def _peaks(even: np.ndarray, most: int, highest: float, known: list[float]) -> t
     side_lobe = 0.3 * power[places] / apart**2 / np.maximum(1, (apart / 3) ** 3)  # the most that the taper leaks
     places = places[~np.tril((power[places, None] < side_lobe) | (apart <= 1), -1).any(axis=1)][:most]
     before, top, after = np.log(power[places + np.array([[-1], [0], [1]])])
-    frequencies = 2 * math.pi * (places + (before - after) / (2 * (before - 2 * top + after))) / size
+    frequencies = math.tau * (places + (before - after) / (2 * (before - 2 * top + after))) / size
     return _nearest_harmonics(frequencies, known, n)[1], 1 - needed[places] / power[places] / 2, persistence
 
 
@@ -135,7 +130,7 @@ def _nearest_harmonics(frequencies: np.ndarray, known: list[float], samples: int
     numbers = np.full(len(frequencies), np.inf)
     for base in known:
         number = np.maximum(1, np.round(frequencies / base))
-        near = abs(frequencies - number * base) < 0.4 * 2 * math.pi / samples
+        near = abs(frequencies - number * base) < 0.4 * math.tau / samples
         numbers, frequencies = np.where(near, number, numbers), np.where(near, number * base, frequencies)
     return numbers, frequencies
 

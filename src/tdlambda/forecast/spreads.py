@@ -7,8 +7,8 @@ from typing import Any
 from tdlambda.compiler.ops import op, subroutine
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.analogues import LIKENESSES
+from tdlambda.forecast.lessons import blends_keep
 from tdlambda.forecast.mixing import BLEND, blended, learn_blend
-from tdlambda.forecast.prediction import blends_keep
 from tdlambda.forecast.records import averaged, record, vector
 from tdlambda.tables.times import DAY
 
@@ -44,8 +44,9 @@ def expected_spread(spread: Any, draft: Any, head: Any, target: Any, signal: Any
     for k in range(_CUES):
         draft.experts[k] = spread.usual * (min(cues[k] / spread.cues[k], most) if spread.cues[k] > 0 else 1.0)
     draft.spread = max(blended(spread.blend, draft.experts), _LEAST_SHARE * spread.usual)
-    if spread.lessons < head.overlap + 5:  # as for a random walk
-        draft.spread = max(draft.spread, roughness[1] * math.sqrt(head.reach / 2))
+    if spread.lessons < head.overlap + 5:  # with few errors to go by, as for a random walk or else for noise
+        draft.spread = max(draft.spread, roughness[1] * math.sqrt(0.5 + target.reversion.walk * head.reach / 2))
+    draft.spread = min(draft.spread, max((signal.high - signal.low) / 3, spread.usual, spread.recent))
     return draft.spread
 
 

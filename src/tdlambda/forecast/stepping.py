@@ -33,11 +33,9 @@ class Stepper:
     def step(self, times: np.ndarray | None, values: np.ndarray, reported: np.ndarray | None, learn: bool) -> Forecasts:
         model, rows = self._model, len(values)
         times = np.arange(1, rows + 1) + model.position["rows"] if times is None else np.ascontiguousarray(times)
-        out, cleaned, values = (
-            np.empty((rows, len(model.latest))),
-            np.empty((rows, len(model.targets))),
-            np.ascontiguousarray(values),
-        )
+        out = np.empty((rows, len(model.latest)))
+        cleaned = np.empty((rows, len(model.targets)))
+        values = np.ascontiguousarray(values)
         own, start = _ALL_REPORTED if reported is None else np.ascontiguousarray(reported), 0
         while start := self._loop(self._pinned, start, times, values, own, bool(learn), out, cleaned):
             for j in np.flatnonzero(model.histories["values"][:, 0] >= model.targets["cycles"]["search_at"]).tolist():

@@ -21,6 +21,14 @@ def describe(log: Log) -> str:
     return "\n".join(lines)
 
 
+def judgements(coded: Sequence[str], angles: Sequence[str]) -> list[str]:
+    """What the forecaster made of its columns, where a user might disagree."""
+    codes = (
+        f"Codes such as -999 or 99 were taken as missing in {', '.join(coded)}. If they are values, give --keep-codes."
+    )
+    return [codes] * bool(coded) + [f"Taken for angles: {', '.join(angles)}."] * bool(angles)
+
+
 def files_written(output: Output, *others: Path | None) -> list[str]:
     lines = []
     if output.is_added_to:
