@@ -100,3 +100,9 @@ def test_a_long_lead_learns_and_is_scored_at_every_phase_of_a_cycle():
 def test_pulses_become_data_however_small_the_standby(standby):
     last = forecasts(np.where(np.arange(2000) % 10 == 9, 2000, standby), horizons=30, ahead=30, above="y=1000").iloc[-1]
     assert last["y@30"] == pytest.approx(200, rel=0.25) and last["y>1000+30"] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_short_noise_is_forecast_nearly_as_well_as_by_its_mean(seed):
+    y = np.random.default_rng(seed).normal(size=1000)
+    assert error(forecasts(y, horizons=16)["y@16"], y, 16) < 1.05 * error(pd.Series(y).expanding().mean(), y, 16)

@@ -119,7 +119,7 @@ def _look_ahead(model: Any, p: int, sign: float) -> int:
     head.cycles_change = sign * extreme
     soonest = reversion_over(target.reversion, 1.0, 1.0, 0.0)
     latest = reversion_over(target.reversion, 1.0, float(rows), 0.0)
-    noise = target.reversion.weights.sum() * target.levels.roughness[-1]  # whose peak grows slowly with the rows
+    noise = target.reversion.belief * target.levels.roughness[-1]  # whose peak grows slowly with the rows
     head.reversion = sign * (max(sign * soonest, sign * latest) + noise * math.sqrt(math.log(rows)))
     for season in range(model.profiles.shape[1]):
         profile = model.profiles[head.target, season]

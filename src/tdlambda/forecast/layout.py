@@ -34,7 +34,7 @@ E_AVERAGE, E_USUAL, E_BASE, E_SEASONS, E_TRENDS, E_CYCLES, E_ANALOGUES, E_INPUTS
 # A forecast, with all that is needed to learn from it and to score it once its outcome is known.
 LESSON = record(
     "blend trusted change "  # the forecast change at each stage; see `prediction.forecast`
-    "jump values",  # the target's, at that row
+    "jump values belief",  # the target's, at that row
     present=bool, features=vector(FEATURES), experts=vector(EXPERTS), anomalies=vector(SEASONS),
 )  # fmt: skip
 

@@ -11,6 +11,7 @@ from tdlambda.forecast.records import averaged, scattered
 _MEMORY_LESSONS, _MEMORY_OVERLAPS, _SCALE_LESSONS = 3000.0, 50.0, 1000.0
 _LEAST_ERROR = 1e-4  # in the target's usual deviations
 _PRACTICE, _ENOUGH_OVERLAP, _LEAST_SAMPLE = 10_000.0, 2.0, 0.25
+_FIRST_LESSONS = 100.0
 _STUCK_ROWS = 1000.0
 
 
@@ -42,6 +43,10 @@ def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     learn_blend(head.blend, lesson.experts, outcome, importance, blends_keep(head))
     head.mean_square = averaged(head.mean_square, outcome**2, lessons)
     importance, base = 1 / (head.mean_square + least**2), lesson.experts[at.E_BASE]
+    # The blend's first wins over "no change" say little once the reversion has been taken up.
+    if lesson.belief < 1 and head.lessons < _FIRST_LESSONS + head.overlap:
+        outdated = model.targets[head.target].reversion.belief ** 2
+        keep, importance = keep * (1 - outdated / 2), importance * (1 - outdated)
     keep_record(head.record, lesson.blend - base, outcome - base, importance, keep, head.overlap)
     if lesson.jump:
         keep_jump_record(head.jump_record, lesson.trusted, outcome, lesson.jump)

@@ -40,7 +40,7 @@ def forecast(model: Any, p: int, age: float, learning: bool) -> Any:
     undone = share_after_jumps(head.jump_record, 1.0 if signal.fooled else 0.0)
     if lesson.jump:
         lesson.change *= undone
-    lesson.values, lesson.present = levels.values, signal.present
+    lesson.values, lesson.present, lesson.belief = levels.values, signal.present, target.reversion.belief
     lesson.change += signal.doubt * max(0.0, 1 - undone - math.sqrt(_AFFORDABLE_LOSS * max(1.0, head.reach / 2)))
     return lesson
 

@@ -22,6 +22,7 @@ _MANY_CLUES = 1.0  # what the best of them all gains by chance
 
 REVERSION = record(
     "moves squares "  # the changes that were not 0, and the sum of their squares
+    "belief "  # that it goes back to an average at all
     "walk",  # 1 while nothing has foretold the next change, falling to 0 as something clearly does
     clues=vector(_CLUES), agreements=vector(_CLUES), energies=vector(_CLUES),
     pulls=vector(_AVERAGES), weights=vector(_AVERAGES),
@@ -49,7 +50,7 @@ def follow_reversion(r: Any, levels: Any, signal: Any) -> None:
 
 @op
 def _weigh_averages(r: Any, information: float) -> None:
-    """By their likelihoods. The weights add up to the belief that any of them pulls at all."""
+    """By their likelihoods. The weights add up to the belief."""
     weights, best, total = r.weights, 0.0, 0.0
     for k in range(_AVERAGES):
         r.pulls[k] = pull = clipped(r.agreements[k] / (r.energies[k] + 1e-9), 0.0, 1.0)
@@ -58,8 +59,9 @@ def _weigh_averages(r: Any, information: float) -> None:
     for k in range(_AVERAGES):
         weights[k] = math.exp(weights[k] - best + _PRIOR[k]) if weights[k] > best - 12 and best > _CHANCE_GAIN else 0.0
         total += weights[k]
+    r.belief = _belief(best)
     for k in range(_AVERAGES if total else 0):
-        weights[k] *= _belief(best) / total
+        weights[k] *= r.belief / total
 
 
 @op
