@@ -32,6 +32,9 @@ class Linear(NamedTuple):
     def n_weights(self) -> int:
         return (self.inputs + 1) * self.outputs
 
+    def matrix_shape(self) -> tuple[int, int]:
+        return self.inputs, self.outputs
+
     def first_weights(self, rng: np.random.Generator, sparsity: float) -> np.ndarray:
         """U(±1/√inputs), with the share `sparsity` of each unit's inputs zeroed."""
         matrix = rng.uniform(-1, 1, (self.inputs, self.outputs)) / math.sqrt(self.inputs)

@@ -8,10 +8,14 @@ import numpy as np
 
 from tdlambda.compiler.ops import op
 from tdlambda.core import checks
+from tdlambda.core.pieces import added_later
 from tdlambda.features.base import Encoding
 from tdlambda.networks.base import Inputs, as_point
+from tdlambda.networks.erdos_renyi import erdos_renyi_weights
 from tdlambda.networks.layered import LayeredNetwork
 from tdlambda.networks.layers import LayerNorm, LeakyReLU, Linear
+
+STARTS = ("per-unit", "erdos-renyi")
 
 
 class MLP(LayeredNetwork, stored_as="MLP"):
@@ -19,8 +23,9 @@ class MLP(LayeredNetwork, stored_as="MLP"):
 
     `train` fills in `inputs`. With `one_hot`, the observation is a state number in range(inputs). Weights
     start as U(±1/√fan_in), with the share `sparsity` of each unit's inputs zeroed: by default 0.9 for the
-    Stream methods, and 0 for the others. The flat weight vector holds, layer by layer, a [fan_in, fan_out]
-    matrix and then the biases.
+    Stream methods, and 0 for the others. With `start="erdos-renyi"` it is a share of all the layers together,
+    by default 0.95, and narrow layers keep more than wide ones. The flat weight vector holds, layer by layer, a
+    [fan_in, fan_out] matrix and then the biases.
     """
 
     inputs: int | None = field(default=None, kw_only=False)
@@ -28,6 +33,7 @@ class MLP(LayeredNetwork, stored_as="MLP"):
     sparsity: float | None = None
     one_hot: bool = False
     standardise: bool = True
+    start: str | None = added_later()
 
     def __post_init__(self) -> None:
         if self.inputs is not None:
@@ -36,10 +42,13 @@ class MLP(LayeredNetwork, stored_as="MLP"):
         self._normalise("hidden", tuple(checks.count("a hidden layer's width", n, 2) for n in widths))
         if self.sparsity is not None:
             checks.fraction("sparsity", self.sparsity)
+        if self.start is not None:
+            checks.choice("start", self.start, STARTS)
 
     def suited(self, streaming: bool, bounded: bool) -> "MLP":
         """A layer that starts at zero has huge first gradients, which only a bounded step can take."""
-        return self.replace(sparsity=0.9 if streaming and bounded else 0.0) if self.sparsity is None else self
+        usual = 0.95 if self.start == "erdos-renyi" else 0.9 if streaming and bounded else 0.0
+        return self.replace(sparsity=usual) if self.sparsity is None else self
 
     def fitted(self, shape: tuple[int, ...], states: int | None = None) -> "MLP":
         if self.inputs is not None:
@@ -67,6 +76,11 @@ class MLP(LayeredNetwork, stored_as="MLP"):
             layers += [Linear(inputs, width), LayerNorm(width), LeakyReLU(width)]
             inputs = width
         return [*layers, Linear(inputs, outputs)]
+
+    def first_weights(self, outputs: int, rng: np.random.Generator) -> np.ndarray:
+        if self.start == "erdos-renyi":
+            return erdos_renyi_weights(self.layers(outputs), self.sparsity or 0.0, rng)
+        return super().first_weights(outputs, rng)
 
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
         encoding, data = super().compile(outputs)
