@@ -74,6 +74,8 @@ from .networks import TorchModule as TorchModule
 from .numerics.schedule import Schedule as Schedule
 from .optimizers import OPTIMIZERS as OPTIMIZERS
 from .optimizers import Optimizer as Optimizer
+from .optimizers.adaptive import Adaptive as Adaptive
+from .optimizers.intentional import Intentional as Intentional
 from .optimizers.max_norm import MaxNorm as MaxNorm
 from .optimizers.obgd import ObGD as ObGD
 from .optimizers.sgd import SGD as SGD

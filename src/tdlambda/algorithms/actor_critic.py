@@ -1,5 +1,7 @@
 """Actor-critic with traces. The critic's weights are m.w and the actor's m.theta."""
 
+from typing import Any
+
 from tdlambda.algorithms.base import CreditingAlgorithm, Traits
 from tdlambda.algorithms.rewards import Rewards, differential
 from tdlambda.algorithms.td import accumulating
@@ -12,7 +14,7 @@ def actor_critic(m: Memory, t: Step) -> None:
     m.discount = 1.0 if t.first else t.gamma * m.discount
     gradient = m.discount * t.choice.x.mix(t.choice.score)
     m.z_theta = t.gamma * m.p.actor_lam * m.z_theta + gradient
-    m.credit(m.theta, t.beta, t.delta, m.z_theta, gradient)
+    m.credit(m.theta, t.beta, t.delta, m.z_theta, gradient, m.p.actor_lam)
     accumulating(m, t)
 
 
@@ -37,6 +39,10 @@ class ActorCritic(CreditingAlgorithm, stored_as="ActorCritic"):
     def __post_init__(self) -> None:
         checks.fraction("actor_lam", self.actor_lam)
         super().__post_init__()
+
+    def check_decay(self, gamma: Any) -> None:
+        super().check_decay(gamma)
+        self.chosen_optimizer.check_decay(gamma, self.actor_lam)
 
 
 class DifferentialActorCritic(ActorCritic, stored_as="DifferentialActorCritic"):

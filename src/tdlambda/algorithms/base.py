@@ -113,12 +113,17 @@ class Algorithm(RuleOwner):
         linear = squared_norm is not None
         plain_alpha = self.network_alpha if squared_norm is None else self.safe_share / squared_norm
         usual, beta_ratio = self.chosen_optimizer.default_step_sizes(plain_alpha, self.beta_ratio, linear)
+        usual *= self.chosen_optimizer.action_value_share if self.family.values_each_action else 1.0
         alpha = self.alpha.start if isinstance(self.alpha, Schedule) else self.alpha or usual
         return alpha, getattr(self, "beta", None) or alpha * beta_ratio
 
     def step_sizes_follow_norm(self) -> bool:
         """Whether α was left out, and so must shrink if larger features turn up."""
         return self.alpha is None and not self.chosen_optimizer.suits_any_norm
+
+    def check_decay(self, gamma: Any) -> None:
+        """Raises if, with this γ, a trace never fades and the optimizer needs it to."""
+        self.chosen_optimizer.check_decay(gamma, getattr(self, "lam", 1.0))
 
     def requirement(self, features: Features) -> Requirement:
         """What each transition must meet. Raises if these features never could."""

@@ -58,6 +58,7 @@ class Engine:
         algorithm, features, family = settings.algorithm, settings.features, settings.algorithm.family
         if not (algorithm.rewards.discounted or np.array_equal(settings.gamma, 1)):
             raise ValueError(f"{type(algorithm).__name__} learns from the average reward, so gamma must be 1")
+        algorithm.check_decay(settings.gamma)
         self.settings, self.lanes, self.size = settings, lanes, math.prod(settings.weight_shape)
         checks.count("the number of weights", self.size * (blocks or 1) * (WIDTH if lanes else 1), high=MAX_WEIGHTS)
         requirement = algorithm.requirement(features)

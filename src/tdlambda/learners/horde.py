@@ -60,6 +60,8 @@ class Horde(Learner):
                 f"gamma and lam must be numbers or have {self.n} entries, got {len(rates[0])} and {len(rates[1])}"
             )
         self._gamma, self._lam = (np.broadcast_to(rate, (1, self.n)).astype(float) for rate in rates)
+        slowest = np.argmax(self._gamma[0] * self._lam[0])
+        algorithm.chosen_optimizer.check_decay(self._gamma[0, slowest], self._lam[0, slowest])
         self._algorithm = algorithm
         settings = Settings(
             algorithm.replace(lam=self._lam.max()) if hasattr(algorithm, "lam") else algorithm, features, 0.0

@@ -3,9 +3,10 @@
 import dataclasses
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tdlambda.compiler.emitter import Runtime, Slip
+from tdlambda.compiler.ops import op
 from tdlambda.compiler.staged import Group, Inline, Method, Staged
 from tdlambda.memory.declarations import Array, Number, RecentSteps, Scalars, Trace, Weights, named
 from tdlambda.memory.feature_vectors import Dense
@@ -94,12 +95,15 @@ class Memory(Staged):
             raise Slip(problem)
         return traces[k]
 
-    def _credit(self, stager: Any, w: Any, alpha: Any, delta: Any, z: Any, gradient: Any = None) -> Inline:
+    def _credit(
+        self, stager: Any, w: Any, alpha: Any, delta: Any, z: Any, gradient: Any = None, lam: Any = None
+    ) -> Inline:
         if not (isinstance(w, StateVector) and w.name in stager.optimizers):
             raise Slip("m.credit takes weights, α, δ and a trace, as in `m.credit(m.w, t.alpha, t.delta, m.z)`")
         stager.credited.add(w.name)
         gradient = Step().attribute(stager, "x") if gradient is None else gradient
-        return Inline(stager.optimizers[w.name], (Memory(f"{w.name}."), Step(), w, alpha, delta, z, gradient))
+        step = CreditedStep(None if lam is None else stager.checked_number(lam))
+        return Inline(stager.optimizers[w.name], (Memory(f"{w.name}."), step, w, alpha, delta, z, gradient))
 
     def _as_vector(self, stager: Any, array: Runtime) -> FeatureVector:
         return FeatureVector(stager.call(Dense, array, 0), taken="as an array")
@@ -155,6 +159,8 @@ class Step(Staged):
     `lam_next`, `rho`, `interest` and `first`.
     """
 
+    _names: ClassVar[tuple[str, ...]] = ("x", "x_next", *DIRECT, *_HOLDER_OF, "choice")
+
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any: ...
@@ -173,11 +179,37 @@ class Step(Staged):
         if name in DIRECT:
             return stager.direct[name]
         if name not in _HOLDER_OF:
-            raise _unknown("t", name, ["x", "x_next", *DIRECT, *_HOLDER_OF, "choice"])
+            raise _unknown("t", name, self._names)
         return stager.attribute(getattr(stager, _HOLDER_OF[name]), name)
 
     def set_attribute(self, stager: Any, name: str, value: Any) -> None:
         raise Slip(f"t.{name} cannot be changed; give the new value a name of its own")
+
+
+@dataclasses.dataclass(frozen=True)
+class CreditedStep(Step):
+    """The step as an optimizer sees it.
+
+    Attributes:
+        gamma_lam: γλ, for statistics that fade as the trace does but outlive it. No cut, ratio or episode's end
+            lowers it. A first state has no γ and λ, so there it takes the next state's, even if that is terminal.
+    """
+
+    own_lam: Any = None  # where the credited trace does not fade by t.lam
+
+    _names = (*Step._names, "gamma_lam")
+
+    def attribute(self, stager: Any, name: str) -> Any:
+        if name != "gamma_lam":
+            return super().attribute(stager, name)
+        gammas = self.attribute(stager, "gamma"), stager.attribute(stager.transition, "gamma_next")
+        lams = (self.attribute(stager, lam) if self.own_lam is None else self.own_lam for lam in ("lam", "lam_next"))
+        return stager.call(_gamma_lam, self.attribute(stager, "first"), *gammas, *lams)
+
+
+@op
+def _gamma_lam(first: bool, gamma: float, gamma_next: float, lam: float, lam_next: float) -> float:
+    return gamma_next * lam_next if first else gamma * lam
 
 
 @dataclasses.dataclass(frozen=True)
