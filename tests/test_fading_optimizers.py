@@ -15,10 +15,16 @@ from tdlambda.cli import main
 INTENTIONAL, ADAPTIVE = td.Intentional(decay=0.97, error_decay=0.9, clip=1.2), td.Adaptive(epsilon=0.03)
 
 
+def step_of(optimizer, importance, alpha, delta, z, gradient, gamma_lam):
+    divisor = importance or 1.0  # at ρ = 0 the trace is empty
+    return optimizer(importance * alpha, delta, z / divisor, gradient / divisor, gamma_lam)
+
+
 def transcribed(algorithm, stream, kind, gamma_lams):
     """The method's own transcription gives δ and the traces, and the optimizer's the step.
 
-    `gamma_lams` has the critic's and the actor's for each step.
+    `gamma_lams` has the critic's and the actor's for each step. Where a step's gradient is weighted by ρ or I, the
+    optimizer gets the same method with that factor moved from the trace to the step size.
     """
     critic, actor = (kind(algorithm.optimizer, is_actor) for is_actor in (False, True))
     gamma_lams = iter(gamma_lams)
@@ -26,13 +32,16 @@ def transcribed(algorithm, stream, kind, gamma_lams):
     class WithOptimizer(transcription_of(algorithm)):
         def learn(self, t, delta):
             w, v, (gamma_lam, actors_gamma_lam) = self.w, self.v, next(gamma_lams)
+            rho = t.rho if type(algorithm) is td.TD else 1.0
+            discount = getattr(self, "discount", 1.0)
             gradients = copy.copy(self)  # what a step adds is all that it leaves in empty traces
             gradients.z = gradients.actor_trace = self.zeros()
             for reference in (gradients, self):
                 super(WithOptimizer, reference).learn(t, delta)
-            self.w = w + critic(algorithm.alpha, delta, self.z, gradients.z, gamma_lam)
+            self.w = w + step_of(critic, rho, algorithm.alpha, delta, self.z, gradients.z, gamma_lam)
             if self.has_second_weights:
-                self.v = v + actor(algorithm.beta, delta, self.actor_trace, gradients.actor_trace, actors_gamma_lam)
+                traces = self.actor_trace, gradients.actor_trace
+                self.v = v + step_of(actor, discount, algorithm.beta, delta, *traces, actors_gamma_lam)
 
     reference = WithOptimizer(algorithm, stream.weights, EPSILON)
     for step in stream.steps(algorithm):
@@ -51,9 +60,9 @@ def assert_learned_alike(algorithm, stream, reference):
 @pytest.mark.parametrize(
     ("name", "features", "optimizer", "kind"),
     [
-        ("watkins-q", "sparse", INTENTIONAL, optimizers.Intentional),
+        ("watkins-q", "dense", INTENTIONAL, optimizers.Intentional),
         ("actor-critic", "dense", INTENTIONAL, optimizers.Intentional),
-        ("watkins-q", "sparse", ADAPTIVE, optimizers.Adaptive),
+        ("td-accumulating", "sparse", ADAPTIVE, optimizers.Adaptive),
     ],
 )
 def test_no_cut_and_no_episodes_end_changes_the_gamma_lambda_of_the_statistics(name, features, optimizer, kind):
@@ -64,12 +73,11 @@ def test_no_cut_and_no_episodes_end_changes_the_gamma_lambda_of_the_statistics(n
 
 
 @pytest.mark.parametrize(
-    ("features", "optimizer", "kind"),
-    [("sparse", INTENTIONAL, optimizers.VaryingIntentional), ("dense", ADAPTIVE, optimizers.Adaptive)],
+    ("optimizer", "kind"), [(INTENTIONAL, optimizers.VaryingIntentional), (ADAPTIVE, optimizers.Adaptive)]
 )
-def test_a_varying_gamma_lambda_is_that_of_the_state_left_or_on_a_first_step_the_next(features, optimizer, kind):
+def test_a_varying_gamma_lambda_is_that_of_the_state_left_or_on_a_first_step_the_next(optimizer, kind):
     algorithm = VARIANTS["td-accumulating"].replace(optimizer=optimizer)
-    stream = random_stream(algorithm, features)
+    stream = random_stream(algorithm, "sparse")
     columns = stream.columns
     arrived_in = columns["gamma_next"] * columns["lam_next"]
     first = np.r_[True, (columns["terminated"] | columns["truncated"])[:-1]]
@@ -85,6 +93,15 @@ def test_without_a_trace_or_a_clip_the_intentional_step_moves_the_value_by_alpha
         before = predictor.predict(obs)
         delta = predictor.update(**stream.row(t))
         assert predictor.predict(obs) - before == pytest.approx(0.3 * delta, rel=1e-9)
+
+
+@pytest.mark.parametrize("optimizer", ["intentional", "adaptive"])
+def test_off_policy_values_are_those_of_the_target_policy(optimizer):
+    """The rewarded action is taken half the time, and by the target policy nine times in ten."""
+    rewarded, obs = np.arange(4000) % 2 == 0, np.zeros((4000, 1), int)
+    predictor = td.Predictor(td.TD(alpha=0.005, lam=0, optimizer=optimizer), td.Indices(1), gamma=0)
+    predictor.update_many(obs, 1.0 * rewarded, obs, rho=np.where(rewarded, 1.8, 0.2))
+    assert predictor.predict([0]) == pytest.approx(0.9, abs=0.005)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def actor_critic(m: Memory, t: Step) -> None:
     m.discount = 1.0 if t.first else t.gamma * m.discount
     gradient = m.discount * t.choice.x.mix(t.choice.score)
     m.z_theta = t.gamma * m.p.actor_lam * m.z_theta + gradient
-    m.credit(m.theta, t.beta, t.delta, m.z_theta, gradient, m.p.actor_lam)
+    m.credit(m.theta, t.beta, t.delta, m.z_theta, gradient, importance=m.discount, lam=m.p.actor_lam)
     accumulating(m, t)
 
 

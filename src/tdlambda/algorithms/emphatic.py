@@ -17,9 +17,10 @@ def emphasis(m: Memory, t: Step, decay: Any) -> Any:
 
 
 def _emphatic(m: Memory, t: Step, decay: Any) -> None:
-    gradient = t.rho * emphasis(m, t, decay) * t.x
+    importance = t.rho * emphasis(m, t, decay)
+    gradient = importance * t.x
     m.z = t.rho * t.gamma * t.lam * m.z + gradient
-    m.credit(m.w, t.alpha, t.delta, m.z, gradient)
+    m.credit(m.w, t.alpha, t.delta, m.z, gradient, importance=importance)
 
 
 def emphatic(m: Memory, t: Step) -> None:

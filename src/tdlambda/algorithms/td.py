@@ -14,7 +14,7 @@ from tdlambda.rules.arguments import Memory, Step
 def accumulating(m: Memory, t: Step) -> None:
     gradient = t.rho * t.x
     m.z = t.rho * t.gamma * t.lam * m.z + gradient
-    m.credit(m.w, t.alpha, t.delta, m.z, gradient)
+    m.credit(m.w, t.alpha, t.delta, m.z, gradient, importance=t.rho)
 
 
 def replacing(m: Memory, t: Step) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tdlambda.core import checks
 from tdlambda.memory.declarations import PerWeight, State
-from tdlambda.optimizers.base import Optimizer
+from tdlambda.optimizers.base import Optimizer, unweighted
 from tdlambda.rules.arguments import Memory, Step
 
 
@@ -28,7 +28,7 @@ class Adaptive(Optimizer, stored_as="Adaptive"):
 
     @staticmethod
     def rule(m: Memory, t: Step, w: Any, alpha: float, delta: float, z: Any, gradient: Any) -> None:
-        m.nu = t.gamma_lam * m.nu + (1 - t.gamma_lam) * gradient**2
+        m.nu = t.gamma_lam * m.nu + (1 - t.gamma_lam) * unweighted(t, gradient) ** 2
         w += alpha * min(max(delta, -1.0), 1.0) * z / (np.sqrt(m.nu) + m.p.epsilon)
 
     def default_step_sizes(self, alpha: float, beta_ratio: float, linear: bool) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tdlambda.rules.arguments import Step
 from tdlambda.rules.owner import RuleOwner
 
 
@@ -13,7 +14,7 @@ class Optimizer(RuleOwner):
         rule(m, t, w, alpha, delta, z, gradient)
 
     that changes `w` in place. `gradient` is what the step has just added to the trace `z`. `m` holds the
-    optimizer's own state and settings, once for each weight vector that it serves. `t` also has `gamma_lam`.
+    optimizer's own state and settings, once for each weight vector that it serves. `t` is a `CreditedStep`.
     """
 
     bounded: ClassVar[bool] = False  # no gradient, however large, makes a large step
@@ -39,3 +40,8 @@ class Optimizer(RuleOwner):
     def for_actor(self) -> Any:
         """The optimizer for an actor whose critic has this one."""
         return self
+
+
+def unweighted(t: Step, gradient: Any) -> Any:
+    """The gradient without its importance. A step that was divided by the weighted one's size would undo ρ."""
+    return 1 / max(t.importance, 1e-100) * gradient

@@ -7,7 +7,7 @@ import numpy as np
 
 from tdlambda.core import checks
 from tdlambda.memory.declarations import Number, PerWeight, State
-from tdlambda.optimizers.base import Optimizer
+from tdlambda.optimizers.base import Optimizer, unweighted
 from tdlambda.rules.arguments import Memory, Step
 
 _EPSILON, _LEAST_ERROR = 1e-8, 1e-12
@@ -63,10 +63,11 @@ class Intentional(Optimizer, stored_as="Intentional"):
     @staticmethod
     def rule(m: Memory, t: Step, w: Any, alpha: float, delta: float, z: Any, gradient: Any) -> None:
         m.updates += 1
-        m.nu = m.p.decay * m.nu + (1 - m.p.decay) * gradient**2
+        g = unweighted(t, gradient)
+        m.nu = m.p.decay * m.nu + (1 - m.p.decay) * g**2
         unbiasing = 1 / (1 - m.p.decay**m.updates)
         scaling = 1 / (np.sqrt(unbiasing * m.nu) + _EPSILON)
-        gradient_square, trace_square = (scaling * gradient**2).sum(), (scaling * z**2).sum()
+        gradient_square, trace_square = (scaling * g**2).sum(), (scaling * z**2).sum()
 
         # Their ratio is the authors' s / (1 - (γλ)ᵗ), and is still a mean where γλ varies.
         m.s_total = t.gamma_lam * m.s_total + gradient_square
@@ -75,7 +76,8 @@ class Intentional(Optimizer, stored_as="Intentional"):
         error = _clipped_error(m, delta)
         if m.p.relative:
             error = _relative_error(m, error)
-        w += alpha * error / max(math.sqrt(m.s_total / m.s_count * trace_square), _EPSILON) * scaling * z
+        intended = alpha * t.importance * error  # the division cancels the importance that is in z
+        w += intended / max(math.sqrt(m.s_total / m.s_count * trace_square), _EPSILON) * scaling * z
 
     def default_step_sizes(self, alpha: float, beta_ratio: float, linear: bool) -> tuple[float, float]:
         return 0.5, 0.1

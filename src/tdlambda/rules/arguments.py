@@ -96,13 +96,22 @@ class Memory(Staged):
         return traces[k]
 
     def _credit(
-        self, stager: Any, w: Any, alpha: Any, delta: Any, z: Any, gradient: Any = None, lam: Any = None
+        self,
+        stager: Any,
+        w: Any,
+        alpha: Any,
+        delta: Any,
+        z: Any,
+        gradient: Any = None,
+        *,
+        importance: Any = 1.0,
+        lam: Any = None,
     ) -> Inline:
         if not (isinstance(w, StateVector) and w.name in stager.optimizers):
             raise Slip("m.credit takes weights, α, δ and a trace, as in `m.credit(m.w, t.alpha, t.delta, m.z)`")
         stager.credited.add(w.name)
         gradient = Step().attribute(stager, "x") if gradient is None else gradient
-        step = CreditedStep(None if lam is None else stager.checked_number(lam))
+        step = CreditedStep(stager.checked_number(importance), None if lam is None else stager.checked_number(lam))
         return Inline(stager.optimizers[w.name], (Memory(f"{w.name}."), step, w, alpha, delta, z, gradient))
 
     def _as_vector(self, stager: Any, array: Runtime) -> FeatureVector:
@@ -193,13 +202,17 @@ class CreditedStep(Step):
     Attributes:
         gamma_lam: γλ, for statistics that fade as the trace does but outlive it. No cut, ratio or episode's end
             lowers it. A first state has no γ and λ, so there it takes the next state's, even if that is terminal.
+        importance: The factor, such as ρ, by which the rule has multiplied the gradient.
     """
 
+    importance: Any = 1.0
     own_lam: Any = None  # where the credited trace does not fade by t.lam
 
-    _names = (*Step._names, "gamma_lam")
+    _names = (*Step._names, "gamma_lam", "importance")
 
     def attribute(self, stager: Any, name: str) -> Any:
+        if name == "importance":
+            return self.importance
         if name != "gamma_lam":
             return super().attribute(stager, name)
         gammas = self.attribute(stager, "gamma"), stager.attribute(stager.transition, "gamma_next")
