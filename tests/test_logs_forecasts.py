@@ -1,4 +1,6 @@
+import copy
 import datetime
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -293,3 +295,14 @@ def test_a_stray_date_in_the_last_row_does_not_hold_up_the_next_log():
     log, forecaster = plant(100), td.Forecaster()
     log.loc[49, "time"] = pd.Timestamp("2035-01-01")
     same(pd.concat([forecaster.update_many(log[:50]), forecaster.update_many(log[50:])]), td.predict(log))
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copy_goes_its_own_way(unbroken, duplicate, tmp_path):
+    log, forecaster = rough_plant(), duplicate(td.Forecaster(**EVERYTHING))
+    forecaster.update_many(log[:100])
+    twin = duplicate(forecaster)
+    same(twin.update_many(log[100:200]), unbroken[0][100:200])
+    twin.save(tmp_path / "state")
+    same(td.Forecaster.load(tmp_path / "state").update_many(log[200:]), unbroken[0][200:])
+    same(forecaster.update_many(log[100:]), unbroken[0][100:])

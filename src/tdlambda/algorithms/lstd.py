@@ -30,7 +30,8 @@ def lstd(m: Memory, t: Step) -> None:
     for i in range(len(gain)):
         gain[i], row[i] = m.z @ m.as_vector(inverse[i]), 0.0
     _add_rows(row, 1.0, t.x.compiled, inverse)
-    _add_rows(row, -t.gamma_next, t.x_next.compiled, inverse)
+    if t.gamma_next:
+        _add_rows(row, -t.gamma_next, t.x_next.compiled, inverse)
     scale = 1 / (1 + m.z @ m.as_vector(row))
     m.w += scale * t.delta * m.as_vector(gain)
     for i in range(len(gain)):

@@ -94,6 +94,4 @@ def _learn(model: Any, p: int, place: int, error: float) -> None:
         learner, quantile = p * count + q, bands.quantiles[q]
         multiple, scale = value_of(bands.learners, learner, draft.shape), 0.3 / math.sqrt(quantile * (1 - quantile))
         delta = scale * (quantile - (error < bands.offsets[p, place, q]))
-        step_true_online(
-            bands.learners, learner, draft.shape, draft.shape[:0], Change(multiple + delta, 0.0, 0.0), alpha
-        )
+        step_true_online(bands.learners, learner, draft.shape, draft.shape, Change(multiple + delta, 0.0, 0.0), alpha)

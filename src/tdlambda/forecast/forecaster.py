@@ -106,9 +106,9 @@ class Forecaster:
         Rows at its start that were seen before are skipped. `reading` takes the options of `Log`.
         """
         with self.open(log, **reading) as opened:
-            batches = list(self.batches(opened, learn=learn))
-        times = np.concatenate([np.empty(0, np.int64), *(batch.times for batch in batches)])
-        values = np.concatenate([np.empty((0, len(self.names))), *(batch.predictions for batch in batches)])
+            batches = [(batch.times, batch.predictions) for batch in self.batches(opened, learn=learn)]
+        times = np.concatenate([np.empty(0, np.int64), *(times for times, _ in batches)])
+        values = np.concatenate([np.empty((0, len(self.names))), *(values for _, values in batches)])
         table = pd.DataFrame(values, columns=self.names, copy=False)
         table.insert(0, opened.time_name or "row", shown_times(times, self.clock))
         return table
@@ -124,12 +124,7 @@ class Forecaster:
         self.model.lessons["present"] = self.model.bands.drafts["present"] = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        model = self._started()
-        settings = {
-            "version": stored.VERSION, "targets": self.targets, "inputs": self.inputs, "clock": self.clock,
-            "keep_codes": self.keep_codes, "spellings": list(self._spellings.items()), **self.asked.keywords(),
-        }  # fmt: skip
-        checkpoint.write(path, _KIND, settings, stored.model_snapshot(model, self._engines))
+        checkpoint.write(path, _KIND, self._settings(), stored.model_snapshot(self._started(), self._engines))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -140,14 +135,32 @@ class Forecaster:
             raise ValueError(f"{path} holds a {header['kind']}, not the state of a forecast; name another file")
         if settings["version"] > stored.VERSION:
             raise ValueError(f"{path} has state version {settings['version']}, newer than this tdlambda; upgrade it")
-        self = cls(**{name: settings[name] for name in settings.keys() - {"version", "clock", "spellings"}})
-        columns = list(dict.fromkeys(self._needed() or []))
-        self._begin(columns, columns.index, settings["clock"])
-        self._spellings = dict(settings["spellings"])
         try:
-            stored.restore_model(self.model, self._engines, saved, settings["version"])
+            return cls._restored(settings, saved)
         except (KeyError, ValueError):
             raise ValueError(f"{path} does not match its own settings; restore it from a copy") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy goes by the stored form, since the compiled loop holds this one's addresses."""
+        return self._restored, (
+            self._settings(),
+            stored.model_snapshot(self.model, self._engines) if self.names else {},
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "version": stored.VERSION, "targets": self.targets, "inputs": self.inputs, "clock": self.clock,
+            "keep_codes": self.keep_codes, "spellings": list(self._spellings.items()), **self.asked.keywords(),
+        }  # fmt: skip
+
+    @classmethod
+    def _restored(cls, settings: dict[str, Any], saved: dict[str, np.ndarray]) -> Self:
+        self = cls(**{name: settings[name] for name in settings.keys() - {"version", "clock", "spellings"}})
+        self._spellings = dict(settings["spellings"])
+        if saved:
+            columns = list(dict.fromkeys(self._needed() or []))
+            self._begin(columns, columns.index, settings["clock"])
+            stored.restore_model(self.model, self._engines, saved, settings["version"])
         return self
 
     def open(self, source: Any, **reading: Any) -> Log:

@@ -89,7 +89,7 @@ def learn_outcome(
         sound &= 0 < inverse[i, i] < np.inf
         inverse[i, i] += _DRIFT
     if sound:
-        step_lstd(learners, p, x, x[:0], Change(scale * outcome, 0.0, 0.0), 0.0)
+        step_lstd(learners, p, x, x, Change(scale * outcome, 0.0, 0.0), 0.0)
     else:  # rounding has broken it
         fit.error = fit.lessons = 0.0
         for i in range(len(x)):

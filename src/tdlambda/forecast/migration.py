@@ -70,9 +70,8 @@ def _signals(model: ForecastModel, old: Arrays) -> None:
     anomalies["rows"], anomalies["means"] = old["profiles"]["rows"], old["profiles"]["means"][..., [0, 0, 1, 2]]
     model.heads["gamma"], model.heads["seasons_changes"] = old["heads"]["gamma"], old["heads"]["ahead"]
     model.heads["weight"] = model.heads["row_weight"] = 1.0
-    model.heads["average"] = model.heads["row_average"] = (own["level"] - own["value"])[model.heads["target"]] + old[
-        "scores"
-    ]["average"]
+    level_less_value = (own["level"] - own["value"])[model.heads["target"]]
+    model.heads["average"] = model.heads["row_average"] = level_less_value + old["scores"]["average"]
 
 
 def _scores(new: np.ndarray, old: np.ndarray) -> None:
