@@ -101,7 +101,7 @@ class Orders(spaces.Text):
 def test_text_in_an_observation_is_learned_from():
     space = spaces.Dict({"mission": Orders(20), "level": spaces.Box(0, 1, (1,))})
     env = Echo(space, reward=lambda obs, action: float(action == obs["mission"].endswith("red")))
-    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0].label() == "stream-q"
+    assert defaults.method_for(task := td.GymTask(env), defaults.suits_linear_features(task))[0].label() == "stream-q"
     agent = td.train(td.StreamQ(), env, steps=1500).learner
     assert all(env.reward(obs, agent.act(obs, greedy=True)) for obs in (space.sample() for _ in range(20)))
 
@@ -179,4 +179,4 @@ def test_clipping_of_nearly_every_observation_is_reported():
     ],
 )
 def test_the_spaces_alone_choose_the_default_method(env, method):
-    assert defaults.method_for(task := td.GymTask(env), defaults.suits_tiles(task))[0].label() == method
+    assert defaults.method_for(task := td.GymTask(env), defaults.suits_linear_features(task))[0].label() == method

@@ -54,6 +54,7 @@ from .features import CustomFeatures as CustomFeatures
 from .features import Fourier as Fourier
 from .features import Indices as Indices
 from .features import OneHot as OneHot
+from .features import Pairs as Pairs
 from .features import Select as Select
 from .features import Table as Table
 from .features import Tiles as Tiles

@@ -36,7 +36,7 @@ class Pieces:
         if args.algorithm:
             algorithm = self._algorithm(args.algorithm)
         else:
-            linear = defaults.suits_tiles(task) if features is None else as_features(features).linear
+            linear = defaults.suits_linear_features(task) if features is None else as_features(features).linear
             algorithm, task = defaults.method_for(task, linear)
             algorithm = algorithm.replace(**self._own)
         settings = {name: self._value(getattr(args, name)) for name in _SETTINGS}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tdlambda.compiler.hints import assume_no_overlap
-from tdlambda.compiler.intrinsics import as_lanes
+from tdlambda.compiler.intrinsics import as_lanes, window
 from tdlambda.compiler.ops import op
 from tdlambda.core import status
 from tdlambda.engine.row_loop import taking_in
@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     inputs: tuple[np.ndarray, ...]  # each [rows or 1, predictions or 1]
     encoded: np.ndarray
     next_encoded: np.ndarray
+    lengths: np.ndarray  # how much of each row of those two is filled
     values: np.ndarray
     deltas: np.ndarray  # of the last row
 
@@ -69,8 +70,10 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
                 outcome = outcome or check(*given)
             if outcome:
                 return t, outcome
-            copy(rows.encoded[t], view(data, obs, 0).row)
-            copy(rows.next_encoded[t], view(data, next_obs, 1).row)
+            row, next_row = view(data, obs, 0).row, view(data, next_obs, 1).row
+            copy(rows.encoded[t], row)
+            copy(rows.next_encoded[t], next_row)
+            rows.lengths[t, 0], rows.lengths[t, 1] = len(row), len(next_row)
         return len(rows.obs), status.OK
 
     def update(pinned: Any, by_lane: Any, order: Any, rows: Rows) -> tuple[int, int]:
@@ -88,9 +91,10 @@ def horde_loop(operations: Operations, lanes: bool) -> Callable[..., Any]:
             clock.steps, clock.episodes, clock.first = start
             for t in range(good):
                 _gather(by_lane, rows.inputs, t, order[b])
-                x, terminated = like.twin(rows.encoded[t]), rows.ends[t, 0] == 1
+                x, terminated = like.twin(window(rows.encoded[t], 0, rows.lengths[t, 0])), rows.ends[t, 0] == 1
+                x_next = x if terminated else like.twin(window(rows.next_encoded[t], 0, rows.lengths[t, 1]))
                 transition = Transition(
-                    x=x, x_next=x if terminated else like.twin(rows.next_encoded[t]), reward=numbers[SIGNAL, 0],
+                    x=x, x_next=x_next, reward=numbers[SIGNAL, 0],
                     gamma_next=numbers[GAMMA, 0], lam_next=numbers[LAM, 0], terminated=terminated,
                     truncated=rows.ends[t, 1] == 1, rho=numbers[RHO, 0], interest=numbers[INTEREST, 0],
                     after_gap=not clock.first and gaps >> t & 1 == 1,

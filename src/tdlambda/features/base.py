@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from tdlambda.compiler.intrinsics import of_width
+from tdlambda.compiler.intrinsics import of_width, window
 from tdlambda.compiler.kernels import specialise
 from tdlambda.compiler.lanes import allocate
 from tdlambda.compiler.ops import nothing, op
@@ -19,6 +19,7 @@ MAX_WEIGHTS = 200_000_000
 
 # Slots 0 and 1 take turns as S and S'. Look-ups between steps use the spare, so they disturb nothing.
 SPARE_SLOT = 2
+PADDING = -1  # ends the shorter lists of indices in a matrix of them
 
 Limits = tuple[tuple[float, float], ...]
 UNLIMITED = (-np.inf, np.inf)
@@ -69,6 +70,12 @@ def _sparse_view(unrolled: int) -> Callable[..., Sparse]:
 
 
 @op
+def varying_view(data: Coded, obs: np.ndarray, slot: int) -> Sparse:
+    """For `varying` features, whose tables have the `lengths` that are filled of each slot's row."""
+    return Sparse(window(data.rows[slot], 0, data.tables.lengths[slot]), data.block, 0)
+
+
+@op
 def dense_view(data: Coded, obs: np.ndarray, slot: int) -> Dense:
     return Dense(data.rows[slot], 0)
 
@@ -77,6 +84,7 @@ class Features(Piece):
     """A map from observations to features. Calling it gives the vector, or the active indices if sparse and binary."""
 
     sparse: ClassVar[bool] = False  # a step touches only the active features
+    varying: ClassVar[bool] = False  # its rows have room for the most active features, and are partly filled
     linear: ClassVar[bool] = True
     obs_dtype: ClassVar[Any] = np.float64
     always_binary: ClassVar[bool] = False
@@ -185,10 +193,20 @@ class Features(Piece):
         return self.transform(self.as_row(obs)[None])[0]
 
     def transform(self, batch: Any) -> np.ndarray:
-        """The features of many observations, a row each."""
+        """The features of many observations, a row each. Lists of indices that differ in length are padded with -1."""
         if not self.linear:
             raise TypeError("a network has no fixed features; give it to td.Predictor, td.Agent or td.train")
         rows, (encoding, data) = self.as_rows(batch), self.compile(1)
+        if not self.varying:
+            return self._encoded(rows, encoding, data)
+        # One at a time, since the room that a row has is far more than it usually needs.
+        each = [self._encoded(row[None], encoding, data)[0, : data.tables.lengths[0]].copy() for row in rows]
+        padded = np.full((len(rows), max(map(len, each), default=0)), PADDING, data.rows.dtype)
+        for target, entries in zip(padded, each, strict=True):
+            target[: len(entries)] = entries
+        return padded
+
+    def _encoded(self, rows: np.ndarray, encoding: Encoding, data: Any) -> np.ndarray:
         shape = len(rows), data.rows.shape[1] or rows.shape[1]
         out = np.empty(shape, data.rows.dtype)
         done = specialise(_transform_loop, encoding[:2], data, rows, out)(data, rows, out)
@@ -203,7 +221,7 @@ class Features(Piece):
         if rows.dtype.kind == "f":
             return rows
         full = np.zeros((len(rows), self.size))
-        np.add.at(full, (np.arange(len(rows))[:, None], rows), 1.0)
+        np.add.at(full, (np.arange(len(rows))[:, None], rows), rows != PADDING)
         return full
 
 

@@ -33,6 +33,10 @@ class _Composed(Features):
         return all_sparse or self.size > 2 * sum(part.entries for part in self._parts)
 
     @property
+    def varying(self) -> bool:  # type: ignore[override]
+        return self.sparse and any(part.features.varying for part in self._parts)
+
+    @property
     def always_binary(self) -> bool:  # type: ignore[override]
         return all(part.features.always_binary for part in self._parts)
 

@@ -175,18 +175,19 @@ class Horde(Learner):
     @exclusive
     def _learn(self, obs: Any, next_obs: Any, ends: Any, inputs: Any, out: Any, first_row: int | None) -> np.ndarray:
         """Returns each δ of the last row."""
-        encoded, next_encoded = self._room_for(obs.shape[1], next_obs.shape[1])
-        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, out, np.empty(self.n))
+        encoded, next_encoded, lengths = self._room_for(obs.shape[1], next_obs.shape[1])
+        rows = Rows(obs, next_obs, ends, inputs, encoded, next_encoded, lengths, out, np.empty(self.n))
         done, outcome = self._update(self._engine.pinned, self._by_lane, self._order, rows)
         if outcome:
             self._refuse_row(outcome, rows, done, "" if first_row is None else f"row {first_row + done}: ")
         return rows.deltas
 
     def _room_for(self, *widths: int) -> tuple[np.ndarray, ...]:
-        """Where the features of observations of these widths go."""
+        """Where the features of observations of these widths go, and their lengths."""
         if self._room[0] != widths:
             rows = self._engine.state.features.rows
-            self._room = widths, tuple(allocate((_ROWS_AT_ONCE, rows.shape[1] or n)).view(rows.dtype) for n in widths)
+            encoded = (allocate((_ROWS_AT_ONCE, rows.shape[1] or n)).view(rows.dtype) for n in widths)
+            self._room = widths, (*encoded, np.zeros((_ROWS_AT_ONCE, 2), np.int64))
         return self._room[1]
 
     def _refuse_row(self, outcome: int, rows: Rows, t: int, where: str) -> NoReturn:
@@ -201,7 +202,9 @@ class Horde(Learner):
     def _update(self) -> Callable[..., tuple[int, int]]:
         state, pieces = self._engine.state, (self._engine.operations, self._lanes)
         obs, encoded = np.zeros((1, 1), self.features.obs_dtype), state.features.rows
-        example = Rows(obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, _ONE, _ONE[0])
+        example = Rows(
+            obs, obs, _ONGOING, (_ONE,) * len(INPUTS), encoded, encoded, np.zeros((1, 2), np.int64), _ONE, _ONE[0]
+        )
         return specialise(horde_loop.horde_loop, pieces, self._engine.pinned, self._by_lane, self._order, example)
 
     @functools.cached_property

@@ -119,6 +119,15 @@ def dimensions_of(space: Any) -> Iterator[Dimension]:
                 yield Dimension(int(start) - 0.5, int(start) + int(n) - 0.5, True)
 
 
+def is_binary_image(space: Any) -> bool:
+    """Whether it has three axes, and can hold only zeros and ones."""
+    if len(space.shape or ()) != 3:
+        return False
+    if isinstance(space, spaces.Box):
+        return bool(space.dtype.kind in "biu" and space.low.min() >= 0 and space.high.max() <= 1)
+    return isinstance(space, spaces.MultiBinary)
+
+
 def _parts(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
     if isinstance(space, (spaces.Dict, spaces.Tuple)):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):

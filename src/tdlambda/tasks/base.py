@@ -10,7 +10,7 @@ import numpy as np
 from tdlambda.compiler.ops import nothing
 from tdlambda.core import checks
 from tdlambda.core.pieces import Piece, describe
-from tdlambda.features import OneHot, Tiles
+from tdlambda.features import OneHot, Pairs, Tiles
 from tdlambda.features.base import Features
 from tdlambda.spaces.actions import Actions
 from tdlambda.spaces.observations import Layout
@@ -33,6 +33,7 @@ class Spaces:
     states: range | None = None  # if the observation is a state number
     bounds: Any = ()  # otherwise one (low, high) a dimension
     shape: tuple[int, ...] = ()
+    is_binary_image: bool = False  # of rows, columns and channels
     categories: dict[int, int] = dataclasses.field(default_factory=dict)  # how many, for discrete dimensions
     actions: range | None = None
     action_bounds: Bounds | None = None
@@ -152,6 +153,8 @@ class Task(Piece):
 
     def linear_features(self, seed: int = 0, run: int = 0) -> Features:
         """Its default features, for a method that is not a streaming one."""
+        if self.spaces.is_binary_image:
+            return Pairs(self.spaces.shape)
         states = self.spaces.states
         return OneHot(len(states), start=states[0]) if states else self.spaces.tiles()
 

@@ -14,7 +14,7 @@ from tdlambda.compiler.ops import op
 from tdlambda.core import checks
 from tdlambda.core.pieces import added_later
 from tdlambda.spaces.actions import BoxActions, actions_of
-from tdlambda.spaces.observations import Layout, dimensions_of, layout_of
+from tdlambda.spaces.observations import Layout, dimensions_of, is_binary_image, layout_of
 from tdlambda.tasks import gym_registry, gym_state
 from tdlambda.tasks.base import Dynamics, Spaces, Task
 from tdlambda.tasks.gym_copies import Copies, layers_of
@@ -152,6 +152,7 @@ class GymTask(Task, stored_as="GymTask"):
             bounds=self._sample.known_bounds
             or tuple((low, high if high > low else low + 1) for low, high, _ in dimensions),
             shape=observations.shape or (),
+            is_binary_image=is_binary_image(observations),
             categories={d: round(high - low) for d, (low, high, is_category) in enumerate(dimensions) if is_category},
             layout=layout if layout.needs_its_space else None,
             action_space=actions,

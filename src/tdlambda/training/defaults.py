@@ -10,7 +10,7 @@ from tdlambda.algorithms.gradient import GTD
 from tdlambda.algorithms.stream import StreamAC, StreamQ, StreamTD
 from tdlambda.algorithms.true_online import TrueOnlineSarsa, TrueOnlineTD
 from tdlambda.engine.settings import as_features
-from tdlambda.features import Indices
+from tdlambda.features import Indices, Pairs
 from tdlambda.features.base import Features, StateFeatures
 from tdlambda.learners.agent import Agent
 from tdlambda.learners.online import OnlineLearner
@@ -21,13 +21,17 @@ from tdlambda.training.budget import Budget, Counts
 
 _MOST_TILED = 6  # continuous dimensions; past that, tiles share too little between states
 _MOST_COMBINATIONS = 100_000  # of the discrete ones
+_MOST_PLACES = 256  # of a binary image; a larger one may well have more set cells than pairs can take
 _ACTION_LEVELS = 4
 _TABLE_LAM = 0.4
+_PAIRS_LAM = 0.8
 USUAL_STEPS = 100_000
 
 
-def suits_tiles(task: Task) -> bool:
+def suits_linear_features(task: Task) -> bool:
     spaces = task.spaces
+    if spaces.is_binary_image:
+        return math.prod(spaces.shape[:2]) <= _MOST_PLACES
     few = (
         spaces.width - len(spaces.categories) <= _MOST_TILED
         and math.prod(spaces.categories.values()) <= _MOST_COMBINATIONS
@@ -49,6 +53,12 @@ def method_for(task: Task, linear: bool) -> tuple[Algorithm, Task]:
     # A table's values can be exact, so it gains more from bootstrapping than from long, noisy returns.
     is_table = spaces.states and task.epsilon is None  # a task with its own ε has its published settings
     return TrueOnlineSarsa(lam=_TABLE_LAM) if is_table else TrueOnlineSarsa(), task
+
+
+def lam_for(task: Task, algorithm: Algorithm, features: Any) -> Any:
+    """What takes the place of the algorithm's default λ, if anything does."""
+    has_default_pairs = features is None and task.spaces.is_binary_image and not algorithm.streaming
+    return _PAIRS_LAM if has_default_pairs or isinstance(features, Pairs) else task.lam
 
 
 def features_for(task: Task, algorithm: Algorithm, features: Any, seed: int, run: int) -> Features:
@@ -114,6 +124,8 @@ def still_exploring(learner: OnlineLearner, episodes: int | None, steps: int | N
 def _epsilon(features: Features, episodes: int | None, steps: int | None) -> Schedule:
     """Zero weights already try every action of a linear agent; a network needs far more chance."""
     start, end, share = (0.1, 0.0, 0.5) if features.linear else (1.0, 0.01, 0.1)
+    if isinstance(features, Pairs):  # a game keeps showing new scenes, so some chance stays
+        end, share = 0.01, 0.2
     if steps:
         return Schedule(start, end, steps=max(1, round(share * steps)))
     return Schedule(start, end, episodes=max(1, round(share * (episodes or 0))))

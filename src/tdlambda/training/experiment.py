@@ -83,7 +83,7 @@ class Experiment:
         self.task = task = as_task(task)
         check_pairing(algorithm, task)
         if lam is None and isinstance(getattr(algorithm, "lam", None), Default):
-            lam = task.lam
+            lam = defaults.lam_for(task, algorithm, features)
         self.algorithm = algorithm if lam is None else algorithm.replace(lam=lam)
         self.budget, self.seed = budget_for(task, episodes, steps, interval), checks.count("seed", seed, 0)
         self.gamma = gamma if gamma is not None else task.gamma if algorithm.rewards.discounted else 1.0

@@ -1,0 +1,64 @@
+"""The scores and times of docs/minatar.md: each game with the defaults of `tdlambda train`, on one core."""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+
+import tdlambda as td
+
+RECORDS = {"Asterix": 31.1, "Breakout": 17.5, "Freeway": 57.0, "Seaquest": 54.1, "SpaceInvaders": 185}
+
+
+def last_tenth(result: td.Result) -> float:
+    """The mean return of the episodes that ended in the last tenth of the steps."""
+    ends = result.episodes.steps.cumsum()
+    return result.episodes.total_reward[ends > 0.9 * result.curve.step.max()].mean()
+
+
+def microseconds_a_step(game: str, agent: td.Agent, steps: int = 10_000) -> tuple[float, float]:
+    """Of the game alone, and of all that training adds. A trained agent meets the busier screens, so it is timed."""
+    env = td.GymTask(game).make()
+    in_game, step = [0.0], env.unwrapped.step
+
+    def timed_step(action: int) -> object:
+        began = time.perf_counter()
+        outcome = step(action)
+        in_game[0] += time.perf_counter() - began
+        return outcome
+
+    env.unwrapped.step = timed_step
+    marks = []  # so that starting and ending the run are left out
+    td.train(
+        agent, env, steps=10 * steps, interval=steps, callback=lambda _: marks.append((time.perf_counter(), *in_game))
+    )
+    whole, own = np.diff(marks, axis=0).T * 1e6 / steps
+    return np.median(own), np.median(whole - own)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.minatar", description=__doc__)
+    parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(RECORDS))
+    parser.add_argument("--steps", type=int, default=5_000_000)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--curves", type=Path, metavar="DIR", help="where to write each run's curve")
+    args = parser.parse_args()
+    print("| game | seed | score | record | minutes | game's µs | added µs |\n|---|--:|--:|--:|--:|--:|--:|")
+    for name in args.games or RECORDS:
+        for seed in args.seeds:
+            game, began = f"MinAtar/{name}-v1", time.perf_counter()
+            result = td.train(td.TrueOnlineSarsa(), game, steps=args.steps, seed=seed, interval=args.steps // 50)
+            minutes = (time.perf_counter() - began) / 60
+            if args.curves:
+                args.curves.mkdir(parents=True, exist_ok=True)
+                result.curve.to_csv(args.curves / f"{name}-{seed}.csv", index=False)
+            print(
+                f"| {name} | {seed} | {last_tenth(result):.1f} | {RECORDS[name]} | {minutes:.1f} |", end="", flush=True
+            )
+            own, added = microseconds_a_step(game, result.learner)
+            print(f" {own:.0f} | {added:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
