@@ -17,24 +17,24 @@ def last_tenth(result: td.Result) -> float:
     return result.episodes.total_reward[ends > 0.9 * result.curve.step.max()].mean()
 
 
-def microseconds_a_step(game: str, agent: td.Agent, steps: int = 10_000) -> tuple[float, float]:
+def microseconds_a_step(game: str, agent: td.Agent, steps: int = 100_000) -> tuple[float, float]:
     """Of the game alone, and of all that training adds. A trained agent meets the busier screens, so it is timed."""
     env = td.GymTask(game).make()
-    in_game, step = [0.0], env.unwrapped.step
+    step, in_game, marks = env.unwrapped.step, [], []
 
     def timed_step(action: int) -> object:
+        if len(in_game) in (0, steps):  # so that starting and ending the run are left out
+            marks.append((time.process_time(), time.perf_counter()))
         began = time.perf_counter()
         outcome = step(action)
-        in_game[0] += time.perf_counter() - began
+        in_game.append(time.perf_counter() - began)
         return outcome
 
     env.unwrapped.step = timed_step
-    marks = []  # so that starting and ending the run are left out
-    td.train(
-        agent, env, steps=10 * steps, interval=steps, callback=lambda _: marks.append((time.perf_counter(), *in_game))
-    )
-    whole, own = np.diff(marks, axis=0).T * 1e6 / steps
-    return np.median(own), np.median(whole - own)
+    td.train(agent, env, steps=steps + 1)
+    processor, wall = np.subtract(marks[1], marks[0])
+    whole, share = 1e6 * processor / steps, sum(in_game[:steps]) / wall  # other programs add to neither
+    return whole * share, whole * (1 - share)
 
 
 def main() -> None:
@@ -47,9 +47,9 @@ def main() -> None:
     print("| game | seed | score | record | minutes | game's µs | added µs |\n|---|--:|--:|--:|--:|--:|--:|")
     for name in args.games or RECORDS:
         for seed in args.seeds:
-            game, began = f"MinAtar/{name}-v1", time.perf_counter()
+            game, began = f"MinAtar/{name}-v1", time.process_time()
             result = td.train(td.TrueOnlineSarsa(), game, steps=args.steps, seed=seed, interval=args.steps // 50)
-            minutes = (time.perf_counter() - began) / 60
+            minutes = (time.process_time() - began) / 60
             if args.curves:
                 args.curves.mkdir(parents=True, exist_ok=True)
                 result.curve.to_csv(args.curves / f"{name}-{seed}.csv", index=False)

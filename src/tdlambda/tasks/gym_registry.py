@@ -8,6 +8,8 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, get_env_id, parse_env_id
 
+_EXTRAS = ("minatar",)  # packages of environments, each of which is also an extra of ours
+
 
 def registration(name: str) -> Any:
     """The entry for "Id-v1", "Id" (its latest version) or "module:Id-v1"; None if there is none."""
@@ -38,6 +40,8 @@ def _import_its_package(name: str) -> None:
     try:
         package = importlib.metadata.distribution(package_of(name) or "-")
     except importlib.metadata.PackageNotFoundError:
+        if (extra := package_of(name)) in _EXTRAS:
+            raise ImportError(f"{name} needs the extra `{extra}`; install it with: pip install {extra}") from None
         return
     plugins = package.entry_points.select(group="gymnasium.envs")
     for plugin in plugins:

@@ -101,8 +101,10 @@ def _drawn(task: Any) -> Iterator[gymnasium.Env[Any, Any]]:
 def _make(task: Task) -> gymnasium.Env[Any, Any]:
     if not isinstance(task, GymTask):
         return TaskEnv(task, _MODE)
+    # Gymnasium's checker warns of frames of floats and of a missing frame rate, both of which a video can take.
+    unchecked = {"disable_env_checker": True} if task.registration else {}
     try:
-        return task.replace(options=task.options | {"render_mode": _MODE}).make()
+        return task.replace(options=task.options | unchecked | {"render_mode": _MODE}).make()
     except TypeError:  # a function that takes no render_mode may set it itself
         return task.make()
 
