@@ -120,6 +120,15 @@ def test_the_defaults_learn_an_errand_from_its_picture():
     assert result.episodes.total_reward.tail(500).mean() > 0.8  # ignoring the lamp gives 0
 
 
+def test_an_exported_agent_gives_the_values_of_its_features():
+    features = td.Pairs(SHAPE, hash_size=5000)
+    weights = np.random.default_rng(0).normal(size=(2, features.size))
+    exported = td.Agent(td.TrueOnlineSarsa(), features, n_actions=2, gamma=1, weights=weights).to_torch()
+    np.testing.assert_allclose(exported(IMAGES), features.vectors(IMAGES) @ weights.T, atol=1e-10)
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        exported(2 * IMAGES[1])
+
+
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     settings = {"features": td.Pairs(hash_size=1000), "epsilon": 0.1}
     whole = td.train(td.TrueOnlineSarsa(), Errand, steps=400, **settings).learner

@@ -9,7 +9,21 @@ from torch import nn
 
 from tdlambda.export import stages
 from tdlambda.export.own_module import OwnModule
-from tdlambda.features import RBF, Aggregation, Bias, Concat, Fourier, Indices, OneHot, Select, Table, Tiles, Vector
+from tdlambda.export.pairs import SumOverPairs
+from tdlambda.features import (
+    RBF,
+    Aggregation,
+    Bias,
+    Concat,
+    Fourier,
+    Indices,
+    OneHot,
+    Pairs,
+    Select,
+    Table,
+    Tiles,
+    Vector,
+)
 from tdlambda.features.base import Features
 from tdlambda.networks import MLP, TorchModule, layers
 from tdlambda.networks.torch_copies import with_weights
@@ -60,6 +74,11 @@ def _tiles(features: Tiles, weights: np.ndarray, outputs: int) -> nn.Module:
     if features.groups:
         return _sum_of_parts(list(map(Select, features._each_group, features.groups)), weights, outputs)
     return nn.Sequential(stages.ActiveTiles(*features.compile(1)[1].tables), stages.SumOfRows(weights.T))
+
+
+@function_of.register
+def _pairs(features: Pairs, weights: np.ndarray, outputs: int) -> nn.Module:
+    return SumOverPairs(features, weights.T)
 
 
 @function_of.register

@@ -15,8 +15,8 @@ from tdlambda.numerics.arrays import fill
 from tdlambda.numerics.random import stream
 
 _MOST_SET = 10_000
-_SCENE_COPIES = 4  # so that the most specific feature takes a larger share of each step
-_WITH_CELL, _SCENE, _WITH_PATCH, _CHANNEL = range(4)  # these keep the hashes of different kinds apart
+SCENE_COPIES = 4  # so that the most specific feature takes a larger share of each step
+WITH_CELL, SCENE, WITH_PATCH, CHANNEL = range(4)  # these keep the hashes of different kinds apart
 
 
 class Pairs(Features, stored_as="Pairs"):
@@ -59,7 +59,7 @@ class Pairs(Features, stored_as="Pairs"):
         return self
 
     @property
-    def _layout(self) -> "_Layout":
+    def layout(self) -> "_Layout":
         if self.shape is None:
             raise ValueError("give the image's rows, columns and channels, as in td.Pairs((10, 10, 4))")
         rows, columns, channels = self.shape
@@ -69,17 +69,17 @@ class Pairs(Features, stored_as="Pairs"):
 
     @property
     def obs_width(self) -> int:
-        return self._layout.first_pair - 1
+        return self.layout.first_pair - 1
 
     @property
     def size(self) -> int:
         """A stretch that starts at the last hashed place runs on past it."""
-        return self._layout.first_hashed + self.hash_size + max(self.obs_width, self._layout.offsets) - 1
+        return self.layout.first_hashed + self.hash_size + max(self.obs_width, self.layout.offsets) - 1
 
     def compile(self, outputs: int) -> tuple[Encoding, Any]:
-        layout, most_set = self._layout, min(self.max_set, self.obs_width)
+        layout, most_set = self.layout, min(self.max_set, self.obs_width)
         pairs = min(math.comb(most_set, 2), layout.first_hashed - layout.first_pair)
-        most_active = 1 + most_set + pairs + _SCENE_COPIES + 2 * min(layout.channels, most_set) * most_set
+        most_active = 1 + most_set + pairs + SCENE_COPIES + 2 * min(layout.channels, most_set) * most_set
         tables = _Tables(
             layout,
             cells=np.zeros(most_set, _CELL),
@@ -205,7 +205,7 @@ def _hash_patches(tables: _Tables, cells: np.ndarray) -> None:
     for row in range(len(contents)):
         fill(contents[row], 0)
     for channel in range(tables.layout.channels):
-        key = stream(_CHANNEL, channel, 0)
+        key = stream(CHANNEL, channel, 0)
         for i in range(starts[channel], starts[channel + 1]):
             contents[cells[i].row, cells[i].column + 1] ^= key
     for i in range(len(cells)):
@@ -235,18 +235,18 @@ def _add_around_lone_cells(tables: _Tables, cells: np.ndarray, active: _Active, 
         if starts[channel + 1] - starts[channel] != 1:
             continue
         lone = cells[starts[channel]]
-        scene ^= stream(_SCENE, lone.number, 0)
-        with_cells = _hashed(layout, _WITH_CELL, lone.number, 0)
+        scene ^= stream(SCENE, lone.number, 0)
+        with_cells = _hashed(layout, WITH_CELL, lone.number, 0)
         for i in range(len(cells)):
             length = active.add(length, with_cells + cells[i].number)
         for i in range(len(cells)):
             offset = layout.offsets // 2 + cells[i].position - lone.position
-            length = active.add(length, _hashed(layout, _WITH_PATCH, channel, cells[i].patch) + offset)
-    for copy in range(_SCENE_COPIES):
-        length = active.add(length, _hashed(layout, _SCENE, copy, scene))
+            length = active.add(length, _hashed(layout, WITH_PATCH, channel, cells[i].patch) + offset)
+    for copy in range(SCENE_COPIES):
+        length = active.add(length, _hashed(layout, SCENE, copy, scene))
     return length
 
 
 @op
-def _hashed(layout: _Layout, kind: int, first: Any, second: Any) -> int:
+def _hashed(layout: _Layout, kind: int, first: Any, second: Any) -> Any:
     return layout.first_hashed + (np.int64(stream(kind, first, second) >> np.uint64(32)) * layout.hash_size >> 32)

@@ -8,20 +8,21 @@ import numpy as np
 from tdlambda.compiler.ops import op
 from tdlambda.compiler.structs import struct
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 @op
 def _scramble(bits: Any) -> Any:
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits = (bits ^ (bits >> np.uint64(30))) * MULTIPLIERS[0]
+    bits = (bits ^ (bits >> np.uint64(27))) * MULTIPLIERS[1]
     return bits ^ (bits >> np.uint64(31))
 
 
 @op
 def stream(seed: Any, run: Any, number: Any) -> Any:
     """The first state of one of a run's independent streams."""
-    return _scramble(_scramble(_scramble(np.uint64(seed) + _GOLDEN) + np.uint64(run)) + np.uint64(number))
+    return _scramble(_scramble(_scramble(np.uint64(seed) + GOLDEN) + np.uint64(run)) + np.uint64(number))
 
 
 @struct
@@ -31,7 +32,7 @@ class Random(NamedTuple):
     state: np.ndarray
 
     def random(self) -> float:
-        self.state[0] += _GOLDEN
+        self.state[0] += GOLDEN
         return np.int64(_scramble(self.state[0]) >> np.uint64(11)) * 2.0**-53
 
     def uniform(self, low: float, high: float) -> float:
