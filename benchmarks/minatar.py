@@ -5,8 +5,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import tdlambda as td
+from tdlambda.report import plots
 
 RECORDS = {"Asterix": 31.1, "Breakout": 17.5, "Freeway": 57.0, "Seaquest": 54.1, "SpaceInvaders": 185}
 
@@ -37,12 +39,27 @@ def microseconds_a_step(game: str, agent: td.Agent, steps: int = 100_000) -> tup
     return whole * share, whole * (1 - share)
 
 
+def draw(folder: Path) -> None:
+    """Every curve in the folder, beside the records."""
+    figure, axes = plots.new_figure(1, len(RECORDS), (2.6, 2.8))
+    for ax, (name, record) in zip(axes, RECORDS.items(), strict=True):
+        for path in sorted(folder.glob(f"{name}-*.csv")):
+            curve = pd.read_csv(path)
+            ax.plot(curve.step / 1e6, curve.total_reward / curve.episodes, color="C0", linewidth=1)
+        ax.axhline(record, color="grey", linestyle="--")
+        ax.set(title=name, xlabel="million steps", ylim=(0, None))
+    axes[0].set_ylabel("return while training")
+    plots.save(figure, folder / "minatar.png")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.minatar", description=__doc__)
     parser.add_argument("games", nargs="*", metavar="GAME", help=", ".join(RECORDS))
     parser.add_argument("--steps", type=int, default=5_000_000)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--curves", type=Path, metavar="DIR", help="where to write each run's curve")
+    parser.add_argument(
+        "--curves", type=Path, metavar="DIR", help="where to write each run's curve, and a picture of them"
+    )
     args = parser.parse_args()
     print("| game | seed | score | record | minutes | game's µs | added µs |\n|---|--:|--:|--:|--:|--:|--:|")
     for name in args.games or RECORDS:
@@ -58,6 +75,8 @@ def main() -> None:
             )
             own, added = microseconds_a_step(game, result.learner)
             print(f" {own:.0f} | {added:.0f} |", flush=True)
+    if args.curves:
+        draw(args.curves)
 
 
 if __name__ == "__main__":
