@@ -1,6 +1,7 @@
 """Functions that compiled code can call. Each stays a plain Python function too."""
 
 import functools
+import gc
 import hashlib
 import inspect
 import linecache
@@ -119,6 +120,8 @@ def _compile(function: Any, options: dict[str, Any], build_ir: Any, arguments: t
         library = Defined(contexts[1].codegen(), function.__qualname__)
     else:
         flags.no_compile, library = True, Unfinished(contexts[1].codegen(), function.__qualname__)
+    if not options["forceinline"]:  # a kernel of many subroutines would otherwise pile up all their garbage
+        gc.collect(0)
     if build_ir:
         return compiler.compile_ir(*contexts, build_ir(), arguments, None, flags, {}, library=library)
     return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library=library)
