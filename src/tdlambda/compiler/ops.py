@@ -21,6 +21,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Full fastmath would break isnan. Without the runtime (`_nrt`) nothing allocates or counts references.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 INLINED: dict[str, Any] = {**OPTIONS, "forceinline": True}
+DEFERRED: dict[str, Any] = {**OPTIONS, "forceinline": False}
 GUARDED: dict[str, Any] = {**INLINED, "_nrt": True, "boundscheck": True}
 
 
@@ -37,6 +38,14 @@ def summing_op(function: F) -> F:
 def subroutine(function: F) -> F:
     """`op` for work that dwarfs a call: one copy of it compiles faster than one for each caller."""
     return register(function, {**OPTIONS, "forceinline": False})
+
+
+def deferred_subroutine(function: F) -> F:
+    """`subroutine` for a kernel with many levels of them. It is optimised only once, with that kernel.
+
+    That compiles much faster, but a network's layers ran a tenth slower so.
+    """
+    return register(function, DEFERRED)
 
 
 def guarded_op(function: F) -> F:
@@ -118,9 +127,9 @@ def _compile(function: Any, options: dict[str, Any], build_ir: Any, arguments: t
     contexts = cpu_target.typing_context, cpu_target.target_context
     if options is GUARDED:  # finished, since users' code may print
         library = Defined(contexts[1].codegen(), function.__qualname__)
-    else:
+    elif options["forceinline"] or options is DEFERRED:
         flags.no_compile, library = True, Unfinished(contexts[1].codegen(), function.__qualname__)
-    if not options["forceinline"]:  # a kernel of many subroutines would otherwise pile up all their garbage
+    if options is DEFERRED:  # there are many, whose garbage would pile up until the kernel is done
         gc.collect(0)
     if build_ir:
         return compiler.compile_ir(*contexts, build_ir(), arguments, None, flags, {}, library=library)

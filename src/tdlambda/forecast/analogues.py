@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine, summing_op
+from tdlambda.compiler.ops import deferred_subroutine, op, summing_op
 from tdlambda.forecast.records import clipped, record, vector
 
 _BLOCK, _BLOCKS = 32, 64  # neighbouring rows are much the same moment, so a block of lags gives one analogue
@@ -33,7 +33,7 @@ ANALOGUES = record("unit", rows=int, states=vector(MEMORY, DIFFERENCES))
 RECALLED = record("mean spread", differences=vector(DIFFERENCES), outcomes=vector(_BLOCKS), first=int, total=float)
 
 
-@subroutine
+@deferred_subroutine
 def find_analogues(analogues: Any, likenesses: Any, signal: Any) -> None:
     t = analogues.rows
     analogues.unit, analogues.rows = analogues.unit or abs(signal.change), t + 1
@@ -49,7 +49,7 @@ def find_analogues(analogues: Any, likenesses: Any, signal: Any) -> None:
         analogues.states[t % MEMORY, d] = state[d]
 
 
-@subroutine
+@deferred_subroutine
 def _compare(likeness: Any, t: int, value: float, span: float) -> None:
     """Each lag's distance is a moving average of the squared difference from the row that far back."""
     likeness.mean += (value - likeness.mean) / (t + 1)

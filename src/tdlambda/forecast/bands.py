@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.compiler.structs import struct
 from tdlambda.engine.state import LearnerState
 from tdlambda.forecast import layout as at
@@ -42,7 +42,7 @@ class Bands(NamedTuple):
     learners: LearnerState  # for each prediction, one for each quantile
 
 
-@subroutine
+@deferred_subroutine
 def step_bands(model: Any, p: int, lesson: Any, weight: float, learning: bool) -> None:
     """For this row's lesson, once the queue has taken in the row. `weight` is as in `waiting.join`."""
     queue, drafts = model.bands.queues[p], model.bands.drafts[p]

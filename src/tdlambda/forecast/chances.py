@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.compiler.structs import struct
 from tdlambda.forecast.analogues import LIKENESSES, MEMORY, share_beyond
 from tdlambda.forecast.cycles import PROBES, cycles_change
@@ -57,7 +57,7 @@ def response(frequencies: np.ndarray, step: float, horizon: Horizon) -> np.ndarr
     return np.exp(1j * np.outer(np.linspace(step, horizon.duration or horizon.rows * step, PROBES), frequencies)) - 1
 
 
-@subroutine
+@deferred_subroutine
 def step_chance(model: Any, c: int, learning: bool) -> None:
     chance, p = model.chances.records[c], model.chances.records[c].head
     head = model.heads[p]

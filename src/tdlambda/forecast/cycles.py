@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.records import record, vector
 from tdlambda.forecast.signals import ANOMALIES, follow_anomaly
 
@@ -38,7 +38,7 @@ def keep_history(histories: Any, time: float, level: float) -> None:
             history.time_total = history.level_total = 0.0
 
 
-@subroutine
+@deferred_subroutine
 def follow_cycles(cycles: Any, signal: Any, time: float) -> None:
     """The cycles are Σ Re(phasor). Each phasor turns with time, and learns from the error that is new at this row."""
     if not cycles.lines:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.compiler.structs import struct
 from tdlambda.engine.state import LearnerState
 from tdlambda.forecast.learners import LAM, Change, step_true_online, value_of
@@ -30,7 +30,7 @@ class Inputs(NamedTuple):
     learners: LearnerState
 
 
-@subroutine
+@deferred_subroutine
 def consult(
     inputs: Inputs, p: int, signals: Any, target: int, t: Change, surprise: float, learning: bool
 ) -> tuple[float, float]:

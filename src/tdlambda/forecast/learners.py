@@ -8,7 +8,7 @@ import numpy as np
 from tdlambda.algorithms import Algorithm
 from tdlambda.algorithms.lstd import LSTD
 from tdlambda.algorithms.true_online import TrueOnlineTD
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.compiler.structs import struct
 from tdlambda.engine import divergence
 from tdlambda.engine.assembly import Engine
@@ -62,7 +62,7 @@ def _stepper(algorithm: Algorithm) -> Callable[..., None]:
         )
         learn(LearnerState(rule, learners.clock), transition)
 
-    return subroutine(step)
+    return deferred_subroutine(step)
 
 
 step_lstd, step_true_online = _stepper(LEAST_SQUARES), _stepper(TRUE_ONLINE)
@@ -73,7 +73,7 @@ def value_of(learners: LearnerState, p: int, features: np.ndarray) -> float:
     return learners.rule.part(p).store.value(0, Dense(features[: learners.rule.store.rows.shape[2]], 0))
 
 
-@subroutine
+@deferred_subroutine
 def learn_outcome(
     learners: LearnerState, p: int, fit: Any, features: np.ndarray, outcome: float, least: float, work: np.ndarray
 ) -> None:

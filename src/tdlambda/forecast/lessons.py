@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.learners import learn_outcome
 from tdlambda.forecast.mixing import keep_jump_record, keep_record, learn_blend
@@ -23,7 +23,7 @@ def teaches(model: Any, head: Any, lesson: Any) -> bool:
     return moves and levels.values > lesson.values
 
 
-@subroutine
+@deferred_subroutine
 def learn(model: Any, p: int, lesson: Any, outcome: float) -> None:
     head = model.heads[p]
     least, x = _LEAST_ERROR * model.signals[head.target].unit, lesson.features

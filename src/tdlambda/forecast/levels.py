@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.records import averaged, clipped, record, vector
 
 USUAL_SPANS, TREND_SPANS = (20.0, 300.0), (60.0, 1000.0)
@@ -20,7 +20,7 @@ LEVELS = record(
 )  # fmt: skip
 
 
-@subroutine
+@deferred_subroutine
 def follow_levels(levels: Any, signal: Any, rows: float) -> None:
     for k in range(len(USUAL_SPANS)):  # a burst moves these little
         away = signal.level - levels.usual[k]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.analogues import MEMORY
 from tdlambda.forecast.bands import step_bands
 from tdlambda.forecast.cycles import cycles_change
@@ -33,7 +33,7 @@ def response(frequencies: np.ndarray, step: float, horizon: Horizon) -> np.ndarr
     return (1 - gamma) * turns / (1 - gamma * turns) - 1
 
 
-@subroutine
+@deferred_subroutine
 def step_mean(model: Any, p: int, learning: bool) -> None:
     head = model.heads[p]
     target, signal, queue = model.targets[head.target], model.signals[head.target], head.queue

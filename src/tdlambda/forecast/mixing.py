@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.records import clipped, faded, record, vector
 from tdlambda.numerics.arrays import dot
 
@@ -28,7 +28,7 @@ def blended(blend: Any, experts: np.ndarray) -> float:
     return dot(blend.weights, 0, experts)
 
 
-@subroutine
+@deferred_subroutine
 def learn_blend(blend: Any, experts: np.ndarray, outcome: float, importance: float, keep: float) -> None:
     """Least squares over the simplex. Each lesson moves weight from the worst expert to the one that gains most."""
     weights, products, slopes, worst = blend.weights[: len(experts)], blend.products, blend.slopes, 0

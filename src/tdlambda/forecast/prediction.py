@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.experts import consult_experts
 from tdlambda.forecast.mixing import blended, credibility, share_after_jumps
 from tdlambda.forecast.readings import bounded, wound
@@ -21,7 +21,7 @@ def keep_time(head: Any, position: Any) -> None:
     head.length = head.duration or head.rows * position.step
 
 
-@subroutine
+@deferred_subroutine
 def forecast(model: Any, p: int, age: float, learning: bool) -> Any:
     """Drafts this row's lesson, and returns it. What followed a row is known once it is `age` rows old.
 

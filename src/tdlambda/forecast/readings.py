@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.records import clipped, record
 
 _NINES = [float("9" * whole + "." + "9" * decimals) for whole in range(2, 10) for decimals in range(4)]
@@ -38,7 +38,7 @@ def start_readings(readings: Any, name: str, keeps_codes: bool) -> None:
     readings["least"], readings["most"], readings["is_named"] = math.inf, -math.inf, named
 
 
-@subroutine
+@deferred_subroutine
 def is_code(readings: Any, value: float) -> bool:
     """One of the usual codes, and far from every value so far: a pressure of 999 hPa is none."""
     beyond = max(value - readings.most, readings.least - value)
@@ -52,7 +52,7 @@ def is_code(readings: Any, value: float) -> bool:
     return found
 
 
-@subroutine
+@deferred_subroutine
 def unwound(readings: Any, value: float, before: float) -> float:
     """An angle takes the short way round from the value before."""
     turn = readings.turn

@@ -7,7 +7,7 @@ fits tell whether the target is anything but a random walk.
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.levels import USUAL_SPANS
 from tdlambda.forecast.records import clipped, faded, record, vector
 from tdlambda.forecast.signals import SPANS
@@ -29,7 +29,7 @@ REVERSION = record(
 )  # fmt: skip
 
 
-@subroutine
+@deferred_subroutine
 def follow_reversion(r: Any, levels: Any, signal: Any) -> None:
     change, size = signal.change, math.sqrt(signal.squares[0])
     keep, importance = 1 - (change != 0) / _MEMORY_ROWS, 1 / size**2 if size > 0 else 0.0

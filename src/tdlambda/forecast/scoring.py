@@ -8,7 +8,7 @@ cohorts of one horizon each, and a cohort counts once `TAIL` horizons have passe
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.experts import held_average
 from tdlambda.forecast.records import faded, record, vector
@@ -42,7 +42,7 @@ def _guess(guesses: Any, lesson: Any, start: float) -> None:
         guesses[_SEASONS + season] = start + lesson.experts[at.E_SEASONS + season] - lesson.anomalies[season]
 
 
-@subroutine
+@deferred_subroutine
 def score_lead(score: Any, lesson: Any, outcome: float) -> None:
     if lesson.present:
         _guess(score.guesses, lesson, 0.0)
@@ -67,7 +67,7 @@ def score_chance(score: Any, chance: float, as_now: float, passed: float) -> Non
     score.passed += passed
 
 
-@subroutine
+@deferred_subroutine
 def score_mean(score: Any, signal: Any, lesson: Any, gamma: float, share: float) -> None:
     if signal.false_start:
         score.started = False

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.records import record, vector
 from tdlambda.forecast.signals import ANOMALIES, follow_anomaly
 from tdlambda.numerics.arrays import fill
@@ -34,7 +34,7 @@ def fill_waves(waves: Any, time: int) -> None:
             place += 2
 
 
-@subroutine
+@deferred_subroutine
 def follow_profile(profile: Any, season: int, signal: Any, time: int) -> None:
     here, left = time // _BIN % BINS[season], profile.bin
     profile.entered, profile.bin = here != left, here
@@ -57,7 +57,7 @@ def anomaly(profile: Any, level: float) -> float:
     return level - profile.levels[profile.bin] if profile.cycles[profile.bin] else 0.0
 
 
-@subroutine
+@deferred_subroutine
 def mean_change(profile: Any, season: int, gamma: float, step: float) -> float:
     """The change that the profile shows from here, discounted by `gamma` for each `step` of nanoseconds."""
     if not profile.cycles[profile.bin]:
@@ -75,7 +75,7 @@ def mean_change(profile: Any, season: int, gamma: float, step: float) -> float:
     return total / weights if weights else 0.0
 
 
-@subroutine
+@deferred_subroutine
 def change_at(profile: Any, season: int, time: int, lead: float, step: float) -> float:
     """To the last bin that had a row by then, within a step."""
     later = int((time % (BINS[season] * _BIN) + lead) // _BIN % BINS[season])
@@ -86,7 +86,7 @@ def change_at(profile: Any, season: int, time: int, lead: float, step: float) ->
     return 0.0
 
 
-@subroutine
+@deferred_subroutine
 def extreme_change(profile: Any, season: int, lead: float, sign: float) -> float:
     """The greatest within the lead, or for a negative sign the least."""
     extreme, place = -math.inf, profile.bin

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast.readings import READINGS, accept, is_code, unwound
 from tdlambda.forecast.records import record, vector
 
@@ -29,7 +29,7 @@ SIGNAL = record(
 )  # fmt: skip
 
 
-@subroutine
+@deferred_subroutine
 def observe(signal: Any, value: float) -> None:
     signal.present, signal.false_start, signal.record, signal.change = abs(value) < _LARGEST, False, False, 0.0
     if signal.present and is_code(signal.readings, value):

@@ -4,7 +4,7 @@ import cmath
 import math
 from typing import Any
 
-from tdlambda.compiler.ops import op, subroutine
+from tdlambda.compiler.ops import deferred_subroutine, op
 from tdlambda.forecast import layout as at
 from tdlambda.forecast.analogues import LIKENESSES
 from tdlambda.forecast.lessons import blends_keep
@@ -27,7 +27,7 @@ SPREAD = record(
 SPREAD_DRAFT = record("spread", cues=vector(_CUES), experts=vector(_CUES), phases=vector(len(_PHASES), of=int))
 
 
-@subroutine
+@deferred_subroutine
 def expected_spread(spread: Any, draft: Any, head: Any, target: Any, signal: Any, lesson: Any) -> float:
     """The expected size of the lesson's error."""
     cues, roughness = draft.cues, target.levels.roughness
@@ -56,7 +56,7 @@ def _height(signal: Any, change: float) -> float:
     return signal.value + change - signal.readings.least
 
 
-@subroutine
+@deferred_subroutine
 def learn_spread(spread: Any, draft: Any, head: Any, error: float) -> None:
     size = min(abs(error), _OUTLIER * draft.spread) if draft.spread > 0 else abs(error)
     if draft.spread > 1e-140:
